@@ -1,0 +1,1 @@
+"""Verdicts, plots and reports."""

@@ -1,0 +1,1 @@
+"""Files and arrays in, one checked and labelled `Data` out; simulators."""
