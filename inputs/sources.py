@@ -1,0 +1,117 @@
+"""What every genotype format provides, and arrays and DataFrames as one such format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.genotypes import MISSING, block_slices
+from priorzoo.inputs.labels import as_text, is_labelled
+
+VARIANT_COLUMNS = ["variant", "chromosome", "position", "effect_allele", "other_allele"]
+LARGEST_CODE = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Genotypes that have not been read yet.
+
+    Attributes:
+        name: the file, for messages.
+        samples: their IDs, or row numbers if `samples_named` is false.
+        variants: a table with `VARIANT_COLUMNS`; the effect allele is the counted one.
+        dtype: int8 for small whole numbers, with `MISSING`; otherwise float64, with NaN.
+        read: takes sample rows (n,) and variant columns (k,), and returns codes (k, n) of that dtype.
+    """
+
+    name: str
+    samples: pd.Index
+    variants: pd.DataFrame
+    dtype: type
+    read: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    samples_named: bool = True
+    variants_named: bool = True
+
+
+def from_matrix(matrix: Any, variants: Any = None, samples: Any = None) -> Source:
+    """An array or DataFrame (sample, variant) as a source; `variants` holds IDs or a table with a `variant` column."""
+    named = is_labelled(matrix)
+    frame = _numeric_frame(matrix)
+    samples_named, variants_named = named or samples is not None, named or variants is not None
+    ids = frame.index if samples is None else pd.Index(samples)
+    if len(ids) != len(frame):
+        raise InputError(f"X has {len(frame):,} rows but {len(ids):,} samples are named.")
+    table = _variant_table(frame.columns if variants is None else variants)
+    if len(table) != frame.shape[1]:
+        raise InputError(f"X has {frame.shape[1]:,} columns but {len(table):,} variants are named.")
+    columns = as_text(frame.columns)
+    if named and columns.is_unique and set(columns) == set(table["variant"]):
+        table = table.set_index("variant").loc[columns].rename_axis("variant").reset_index()
+    dtype = _narrowest_dtype(frame, table["variant"])
+    return Source("X", ids, table, dtype, partial(_read, frame, dtype), samples_named, variants_named)
+
+
+def _numeric_frame(matrix: Any) -> pd.DataFrame:
+    if sparse.issparse(matrix):
+        matrix = matrix.toarray()
+    if np.ndim(matrix) not in (1, 2) or 0 in np.shape(matrix):
+        raise InputError(f"X must be a matrix of samples by variants, but its shape is {np.shape(matrix)}.")
+    frame = pd.DataFrame(matrix, copy=False).infer_objects()
+    for dtype in set(frame.dtypes):
+        if dtype.kind not in "biuf":
+            column = frame.columns[(frame.dtypes == dtype).to_numpy()][0]
+            raise InputError(f"X must hold real numbers, but column {column!r} is of type {dtype}.")
+    return frame
+
+
+def _variant_table(variants: Any) -> pd.DataFrame:
+    if not isinstance(variants, pd.DataFrame):
+        variants = pd.DataFrame({"variant": as_text(variants)})
+    elif "variant" not in variants:
+        variants = variants.assign(variant=variants.index)
+    table = variants.reset_index(drop=True).reindex(columns=VARIANT_COLUMNS)
+    for name in ("variant", "chromosome", "effect_allele", "other_allele"):
+        table[name] = as_text(table[name].astype(object).where(table[name].notna(), ""))
+    try:
+        table["position"] = table["position"].fillna(pd.Series(table.index + 1)).astype(np.int64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Variant positions must be whole numbers: {error}.") from None
+    return table
+
+
+def _floats(block: pd.DataFrame) -> np.ndarray:
+    values = block.to_numpy(np.float64, na_value=np.nan, copy=True).T
+    if set(block.dtypes) == {np.dtype(np.int8)}:  # the convention of genotype readers
+        values[values == MISSING] = np.nan
+    return values
+
+
+def _narrowest_dtype(frame: pd.DataFrame, names: pd.Series) -> type:
+    """int8 if it can hold every value. Stops on values that cannot be meant as numbers."""
+    whole, counts_or_code, has_code = True, True, False
+    for block in block_slices(*frame.shape):
+        values = _floats(frame.iloc[:, block])
+        infinite = np.isinf(values).any(axis=1)
+        if infinite.any():
+            raise InputError(f"X has an infinite value in variant {names[block.start + infinite.argmax()]!r}.")
+        values[np.isnan(values)] = 0
+        whole = whole and np.abs(values).max() <= LARGEST_CODE and bool((values == np.rint(values)).all())
+        if counts_or_code:
+            coded = values == -9
+            has_code = has_code or bool(coded.any())
+            counts_or_code = bool((coded | ((values >= 0) & (values <= 2))).all())
+    if counts_or_code and has_code:
+        raise InputError("X holds allele counts and -9, which looks like a code for missing calls. Use NaN for those.")
+    return np.int8 if whole else np.float64
+
+
+def _read(frame: pd.DataFrame, dtype: type, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    values = _floats(frame.iloc[:, columns])[:, rows]
+    if dtype is np.int8:
+        values[np.isnan(values)] = MISSING
+    return np.ascontiguousarray(values, dtype)
