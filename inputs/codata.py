@@ -52,6 +52,7 @@ def _join(values: Any, name: str, source: Source, kept: np.ndarray) -> tuple[pd.
     keyed = "variant" in table
     if keyed:
         table = table.set_index("variant")
+    keyed = keyed or table.index.name == "variant"
     # Columns of a bare array have no names to join on, unless the table gives their numbers as variants.
     table.attrs["labelled"] = keyed or (table.attrs["labelled"] and source.variants_named)
     ids = pd.Index(source.variants["variant"])

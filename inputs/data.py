@@ -45,7 +45,8 @@ class Data:
         dropped_variants: `variant reason`.
         record: JSON-ready counts of what was read, kept and dropped.
         layout: JSON-ready; what `align` and `align_covariates` need to treat new samples as these were treated.
-        source, rows: the genotypes as given, and the rows of the kept samples in them.
+        source, rows, given_covariates: the genotypes as given, the rows of the kept samples in them, and those
+            samples' covariates as given, from which another fit can predict them.
     """
 
     def __init__(
@@ -76,8 +77,8 @@ class Data:
         traits.columns = [self.trait_name]
         if covariates is None:
             covariates = np.empty((len(self.source.samples), 0))
-        given = self._join_samples(traits, as_frame(covariates, "covariate"), binary)
-        basis = self._set_covariates(given)
+        self.given_covariates = self._join_samples(traits, as_frame(covariates, "covariate"), binary)
+        basis = self._set_covariates(self.given_covariates)
         self._check_trait(basis, traits.attrs["path"])
         kept = self._set_variants(basis)
 
@@ -112,13 +113,12 @@ class Data:
             ids, where = labelled[0].index, labelled[0].attrs["path"]
         require_unique(as_text(ids), "sample", where)
         trait_rows, covariate_rows = (locate(ids, where, table, "sample") for table in (traits, covariates))
-        values, codes = code_trait(traits.iloc[:, 0].reset_index(drop=True), binary, traits.attrs["path"])
-        values, given = values[trait_rows], take(covariates, covariate_rows)
+        values, codes = code_trait(take(traits, trait_rows).iloc[:, 0], binary, traits.attrs["path"])
         losses = {
             "not in the phenotypes": trait_rows < 0,
             "missing trait": np.isnan(values),
             "not in the covariates": covariate_rows < 0,
-            "missing covariate": given.isna().any(axis=1).to_numpy(),
+            "missing covariate": take(covariates, covariate_rows).isna().any(axis=1).to_numpy(),
         }
         reasons = np.select(list(losses.values()), list(losses), "")
         self.rows = np.flatnonzero(reasons == "")
