@@ -134,6 +134,8 @@ class Data:
             self.record["trait"] |= {"codes": codes, "cases": cases, "controls": self.num_samples - cases}
         if self.num_samples < MIN_SAMPLES:
             lost = "".join(f"; {reason}: {count:,}" for reason, count in self.record["samples"]["dropped"].items())
+            if covariates.isna().any(axis=None):
+                lost += f" (see {examples(covariates.columns[covariates.isna().any()])} in {covariates.attrs['path']})"
             raise InputError(
                 f"Too few samples for trait {self.trait_name!r} of {traits.attrs['path']}: "
                 f"{self.num_samples} left, and {MIN_SAMPLES} are needed{lost}."
@@ -176,8 +178,8 @@ class Data:
             effect_allele=table["effect_allele"].mask(screened.swapped, table["other_allele"]),
             other_allele=table["other_allele"].mask(screened.swapped, table["effect_allele"]),
         )[kept].reset_index(drop=True)
-        self.dropped_variants = table.loc[~kept, ["variant"]].assign(reason=screened.reasons[~kept])
-        self.dropped_variants.reset_index(drop=True, inplace=True)
+        self.dropped_variants = table.loc[~kept, ["variant"]].reset_index(drop=True)
+        self.dropped_variants["reason"] = screened.reasons[~kept]
         self.record["variants"] = counts | {"duplicates_kept": screened.duplicates}
         self.record["imputed_calls"] = screened.imputed_calls
         self.layout |= {

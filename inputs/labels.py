@@ -23,6 +23,8 @@ def origin(table: Any, default: str) -> str:
 
 def as_frame(values: Any, name: str) -> pd.DataFrame:
     """An array, Series or DataFrame as a DataFrame with text column names; `name` stands in for absent ones."""
+    if isinstance(values, dict) and all(map(np.isscalar, values.values())):
+        values = pd.Series(values)
     if isinstance(values, pd.Series | pd.Categorical):
         frame = pd.Series(values).to_frame(name if getattr(values, "name", None) is None else values.name)
     elif isinstance(values, pd.DataFrame | dict):
@@ -30,7 +32,7 @@ def as_frame(values: Any, name: str) -> pd.DataFrame:
     else:
         if np.ndim(values) not in (1, 2):
             raise InputError(f"The {name} values must be a vector or a matrix, not {type(values).__name__}.")
-        frame = pd.DataFrame(values).reset_index(drop=True)
+        frame = pd.DataFrame(values if isinstance(values, list | tuple) else np.asanyarray(values))
         frame.columns = [name] if frame.shape[1] == 1 else [f"{name}{k + 1}" for k in range(frame.shape[1])]
     frame = frame.rename(columns=str).infer_objects()
     frame.attrs = {"path": origin(values, f"the {name} values"), "labelled": is_labelled(values)}

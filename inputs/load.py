@@ -45,8 +45,8 @@ def load(
         table = read_table(covariates, "sample")
         covariates = select(table, table)
     elif covariates is not None and not isinstance(covariates, pd.DataFrame | pd.Series):
-        covariates = select(phenotypes, covariates)
         candidates = [name for name in candidates if name not in covariates]
+        covariates = select(phenotypes, covariates)
     if trait is None:
         if len(candidates) != 1:
             raise InputError(f"Name the trait: {phenotypes_path} has {examples(candidates, 20) or 'no trait column'}.")
@@ -57,7 +57,9 @@ def load(
         table = read_table(annotations, "variant")
         annotations = select(table, table, missing_codes=False)
     y = select(phenotypes, [trait])
-    return Data(source, y, covariates, groups=groups, annotations=annotations, coding=coding, binary=binary)
+    data = Data(source, y, covariates, groups=groups, annotations=annotations, coding=coding, binary=binary)
+    data.record["missing_codes"] = y.attrs["missing_codes"] | getattr(covariates, "attrs", {}).get("missing_codes", {})
+    return data
 
 
 def open_genotypes(path: str | Path) -> Source:

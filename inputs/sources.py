@@ -11,7 +11,7 @@ from scipy import sparse
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.genotypes import MISSING, block_slices
-from priorzoo.inputs.labels import as_text, is_labelled
+from priorzoo.inputs.labels import as_text, examples, is_labelled
 
 VARIANT_COLUMNS = ["variant", "chromosome", "position", "effect_allele", "other_allele"]
 LARGEST_CODE = 100
@@ -50,8 +50,11 @@ def from_matrix(matrix: Any, variants: Any = None, samples: Any = None) -> Sourc
     if len(table) != frame.shape[1]:
         raise InputError(f"X has {frame.shape[1]:,} columns but {len(table):,} variants are named.")
     columns = as_text(frame.columns)
-    if named and columns.is_unique and set(columns) == set(table["variant"]):
-        table = table.set_index("variant").loc[columns].rename_axis("variant").reset_index()
+    listed = as_text(table["variant"])
+    if not isinstance(frame.columns, pd.RangeIndex) and not listed.equals(columns) and listed.isin(columns).any():
+        if not columns.is_unique or not columns.isin(listed).all():
+            raise InputError(f"The columns of X ({examples(columns)}) are not the variants named ({examples(listed)}).")
+        table = table.iloc[listed.get_indexer(columns)].reset_index(drop=True)
     dtype = _narrowest_dtype(frame, table["variant"])
     return Source("X", ids, table, dtype, partial(_read, frame, dtype), samples_named, variants_named)
 
@@ -59,6 +62,8 @@ def from_matrix(matrix: Any, variants: Any = None, samples: Any = None) -> Sourc
 def _numeric_frame(matrix: Any) -> pd.DataFrame:
     if sparse.issparse(matrix):
         matrix = matrix.toarray()
+    elif not is_labelled(matrix):
+        matrix = np.asanyarray(matrix)
     if np.ndim(matrix) not in (1, 2) or 0 in np.shape(matrix):
         raise InputError(f"X must be a matrix of samples by variants, but its shape is {np.shape(matrix)}.")
     frame = pd.DataFrame(matrix, copy=False).infer_objects()

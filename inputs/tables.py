@@ -4,11 +4,11 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from priorzoo.inputs.errors import InputError
@@ -23,7 +23,7 @@ SEPARATORS = ("\t", ";", ",", " ")
 MISSING_WORDS = ["", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "#NA", "<NA>", "NULL", "null", ".", "-"]
 MISSING_CODES = (-9, -99, -999, -9999)
 MAX_TITLE_LINES = 100
-MAX_TABLE_BYTES = 2**31
+MAX_TABLE_BYTES = 2**30
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 
@@ -46,7 +46,6 @@ def read_table(path: str | Path, kind: str, *, text: bool = False) -> pd.DataFra
         dtype=str if text else {key: str},
         na_values={column: MISSING_WORDS for column in range(len(names)) if column != key},
         keep_default_na=False,
-        float_precision="round_trip",
         low_memory=False,
     )
     # An unnamed column is a spreadsheet's margin or the row numbers that R and pandas write.
@@ -59,7 +58,7 @@ def read_table(path: str | Path, kind: str, *, text: bool = False) -> pd.DataFra
 
 def select(table: pd.DataFrame, names: Iterable[str], *, missing_codes: bool = True) -> pd.DataFrame:
     """The named columns of a `read_table` table, as numbers where they hold numbers. Others may hold anything."""
-    path, columns = table.attrs["path"], {}
+    path, columns, num_codes = table.attrs["path"], {}, {}
     for name in names:
         matches = [name] if name in table else [own for own in table if own.lower() == name.lower()]
         if len(matches) != 1:
@@ -68,8 +67,10 @@ def select(table: pd.DataFrame, names: Iterable[str], *, missing_codes: bool = T
         if column.dtype.kind not in "biuf":
             column = _numbers_or_levels(column, where)
         columns[name] = _without_codes(column, where) if missing_codes and column.dtype.kind in "if" else column
+        if count := int(column.count() - columns[name].count()):
+            num_codes[name] = count
     selected = pd.DataFrame({name: column.array for name, column in columns.items()}, index=table.index)
-    selected.attrs["path"] = path
+    selected.attrs = {"path": path, "missing_codes": num_codes}
     return selected
 
 
@@ -109,7 +110,8 @@ def _fits(fields: list[str], width: int) -> bool:
 
 def _find_header(lines: list[str], kind: str, path: str | Path) -> tuple[int, str, list[str]]:
     """How many lines lie above the data, the separator, and the column names."""
-    keyed, unkeyed, ragged = [], [], []
+    keyed: list[tuple[int, str, list[str]]] = []
+    unkeyed, ragged = keyed.copy(), keyed.copy()
     for separator in SEPARATORS:
         rows = list(_rows(lines[:MAX_TITLE_LINES], separator, path))
         has_key = [not set(map(_plain, fields)).isdisjoint(KEYS[kind]) for _, fields in rows] + [False]
@@ -157,7 +159,7 @@ def _checked_rows(
 
 def _numbers_or_levels(column: pd.Series, where: str) -> pd.Series:
     """Numbers that are spelled another way, or else text that is safe to read as levels."""
-    text = column.map(str, na_action="ignore").astype(object)
+    text = column.map(lambda value: unicodedata.normalize("NFC", str(value)), na_action="ignore").astype(object)
     words = pd.Series(text.dropna().unique(), dtype=object)
     spelled = words.str.replace("\N{MINUS SIGN}", "-")
     commas = spelled[spelled.str.contains(",")]
@@ -172,9 +174,10 @@ def _numbers_or_levels(column: pd.Series, where: str) -> pd.Series:
             f"{where} holds numbers, but has {word!r} for {(text == word).idxmax()!r}. Write plain numbers such as "
             "1234.5, and NA for a missing value; or, if these are categories, start each with a letter."
         )
-    respelled = words[words.str.lower().duplicated(keep=False)]
-    if len(respelled):
-        raise InputError(f"{where} has levels that differ only in letter case: {examples(respelled)}.")
+    folded = words.str.normalize("NFKC").str.casefold().str.replace(r"[\s\0]|\.$", "", regex=True)
+    if not folded.is_unique:
+        respelled = examples(words[folded.duplicated(keep=False)])
+        raise InputError(f"{where} has levels that may be one: {respelled}. Spell them alike, or clearly apart.")
     return text
 
 
@@ -190,4 +193,4 @@ def _without_codes(column: pd.Series, where: str) -> pd.Series:
             f"{where} has -9 for {(column == -9).idxmax()!r}, and other values from {lowest:g} to {highest:g}, so "
             "-9 could be real or a code for missing. Write NA if it is missing, and -9.000001 if it is real."
         )
-    return column.mask(coded & (column < np.nan_to_num(plausible)))
+    return column.mask(coded & (column < plausible))
