@@ -4,6 +4,11 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "inference.torus.fit": ["torus"],
+    "inference.torus.result": ["TorusFit"],
+    "inputs.torus.cis": ["scan_cis"],
+    "inputs.torus.simulate": ["simulate_loci"],
+    "diagnostics.torus": ["save_torus"],
     "inputs.errors": ["InputError"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}

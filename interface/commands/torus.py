@@ -1,0 +1,258 @@
+"""`priorzoo torus`: the flags and files of the original TORUS program."""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+from priorzoo.inference.folders import check_writable
+from priorzoo.inference.torus import formats
+from priorzoo.inference.torus.fit import MAX_ITERATIONS, torus
+from priorzoo.inference.torus.result import TorusFit
+from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.torus.pairs import read_pairs
+
+INPUTS = ("data", "annot", "smap", "gmap", "ld_blocks", "genotypes", "expression", "covariates")
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See priorzoo torus --help.")
+
+    def _get_option_tuples(self, option_string: str) -> list[Any]:
+        """Take only whole option names: argparse would read a mistyped -dtss as -d tss."""
+        return []
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="priorzoo torus",
+        usage="%(prog)s -d FILE [layout] [-annot FILE] [-est] [-qtl] [options]",
+        description="Enrichment of annotations among causal variants, and the loci that hold one (Wen 2016).",
+        add_help=False,
+    )
+    add = parser.add_argument_group("summary statistics").add_argument
+    add("-d", "-data", dest="data", metavar="FILE", help="association statistics, plain or gzipped")
+    for name, layout, columns in [
+        ("matrixeqtl", "matrixeqtl", "SNP, locus, effect, t (the default)"),
+        ("zval", "zscores", "SNP, locus, z"),
+        ("bf", "bayes_factors", "SNP, locus, log10 Bayes factor"),
+        ("fastqtl", "fastqtl", "FastQTL or tensorQTL output; turns distance bins on"),
+    ]:
+        add(f"--load_{name}", f"--{name}", dest="layout", action="store_const", const=layout, help=columns)
+    add("-est_grid", "-gsize", "-grid", type=int, default=0, metavar="K", help="SNP, locus, K log10 Bayes factors")
+    add("--ld_blocks", metavar="FILE", help="chromosome, start, end: the loci, if -d has the headings SNP CHR BP Z")
+
+    add = parser.add_argument_group("individual data, with -gmap and in place of -d").add_argument
+    add("--genotypes", metavar="FILE", help="a PLINK .bed file")
+    add("--expression", metavar="FILE", help="an IID column and a column for each gene")
+    add("--covariates", metavar="FILE", help="an IID column and a column for each covariate")
+    add("--window", type=int, metavar="BP", help="how far a variant may be from the TSS (default 1000000)")
+
+    add = parser.add_argument_group("model").add_argument
+    add("-annot", metavar="FILE", help="SNP annotations; names that end in _c are continuous")
+    add("-smap", metavar="FILE", help="SNP, chromosome, position; with -gmap, turns distance bins on")
+    add("-gmap", metavar="FILE", help="locus, chromosome, TSS")
+    add("--no_dtss", action="store_true", help="no distance bins for FastQTL input or individual data")
+    add("-dist_bin_size", type=float, default=0, metavar="BP", help="equal distance bins")
+    add("--effect_grid", choices=["original", "paper"], help="default: paper for individual data, else original")
+    add("--ash", "--use_ash", action="store_true", help="derive the effect grid from the data and weight it")
+    add("-l2_lambda", type=float, default=0.0, metavar="L", help="ridge penalty")
+    add("-l1_lambda", type=float, default=0.0, metavar="L", help="lasso penalty")
+    add("--single_fuzzy_annot", action="store_true", help="choose a ridge penalty for one annotation in [0, 1]")
+    add("-shrink_pi0", type=float, default=0.0, metavar="S", help="pull the prior towards an estimate from z²")
+    add("-set_pi0", type=float, metavar="P", help="fix the share of null pairs; implies --ash")
+
+    add = parser.add_argument_group("fitting").add_argument
+    add("--method", choices=list(MAX_ITERATIONS), help="default: accelerated, or em with -t")
+    add("-t", "-thresh", dest="threshold", type=float, metavar="T", help="stop EM as the original does (it uses 0.05)")
+    add("-init_pi1", type=float, default=0.001, metavar="P", help="starting prior (default 0.001)")
+    add("--force_logistic", action="store_true", help="accepted; it changes nothing")
+
+    add = parser.add_argument_group("output").add_argument
+    add("-est", action="store_true", help="print the estimates (the default without -qtl)")
+    add("-qtl", "-egene", action="store_true", help="print the ranked loci")
+    add("-alpha", type=float, default=0.05, metavar="A", help="false discovery rate (default 0.05)")
+    add("--print_lead_snp", "--print_lead_SNP", action="store_true", help="-qtl also names each locus's top SNP")
+    add("-dump_prior", metavar="DIR", help="a new folder with a file of priors for each locus")
+    add("-dump_pip", metavar="FILE", help="each pair's PIP and prior")
+    add("-dump_wv", metavar="FILE", help="each locus's posterior over the grid, with -est_grid or --ash")
+    add("--print_avg", action="store_true", help="report the sum of the priors over the number of distinct SNPs")
+    add("--out", metavar="DIR", help="tidy tables and a report")
+    add("-h", "-help", "--help", dest="help", action="store_true", help="print this")
+    return parser
+
+
+def main(argv: list[str]) -> int:
+    parser = build_parser()
+    options = parser.parse_args(argv)
+    if options.help:
+        if options.data is None:
+            parser.print_help()
+            return 0
+        parser.print_usage(sys.stderr)
+    notes = _drop_idle_options(options)
+    _check_outputs(options)
+    fit = _fit(options)
+    sys.stderr.writelines(formats.progress(fit))
+    sys.stderr.writelines(f"{note}\n" for note in notes + fit.notes)
+    # Files come first, so that they are written even if the reader of standard output stops early.
+    _write_files(fit, options)
+    _print(fit, options)
+    return 0 if fit.converged else 3
+
+
+def _drop_idle_options(options: argparse.Namespace) -> list[str]:
+    """Unset what the original accepts and ignores, so that scripts keep running, and say so."""
+    scanning, has_grid = options.genotypes is not None, options.est_grid > 1
+    has_factors = has_grid or options.layout == "bayes_factors"
+    has_distances = options.layout == "fastqtl" and not has_grid
+    adaptive = not has_factors and (options.ash or options.set_pi0 is not None)
+    idle = {
+        "-smap": not scanning and (has_distances or options.gmap is None),
+        "-gmap": not scanning and (has_distances or options.smap is None),
+        "--ash": has_factors,
+        "--single_fuzzy_annot": bool(options.l2_lambda),
+        "-dump_wv": not (has_grid or adaptive),
+    }
+    given = [flag for flag, is_idle in idle.items() if is_idle and getattr(options, flag.lstrip("-"))]
+    for flag in given:
+        setattr(options, flag.lstrip("-"), None)
+    options.ash = adaptive
+    return [f"{flag} has no effect with these options." for flag in given]
+
+
+def _fit(options: argparse.Namespace) -> TorusFit:
+    if options.ash and options.effect_grid:
+        raise InputError("--ash and -set_pi0 derive the effect grid from the data, so --effect_grid does not apply.")
+    reading: dict[str, Any] = {}
+    if options.genotypes is not None:
+        data = _scan(options)
+    elif options.data is None:
+        raise InputError("Name the statistics with -d FILE. See priorzoo torus --help.")
+    elif options.expression or options.covariates or options.window is not None:
+        raise InputError("--expression, --covariates and --window need --genotypes.")
+    else:
+        reading = {"variant_map": options.smap, "gene_map": options.gmap, "ld_blocks": options.ld_blocks}
+        if options.est_grid > 1:
+            data = read_pairs(options.data, grid_size=options.est_grid)
+        else:
+            data, reading["layout"] = options.data, options.layout or (None if options.ld_blocks else "matrixeqtl")
+    return torus(
+        data,
+        options.annot,
+        **reading,
+        distance=not options.no_dtss or options.smap is not None,
+        bin_size=None if options.dist_bin_size <= 0 else options.dist_bin_size,
+        grid="adaptive" if options.ash else options.effect_grid,
+        ridge="fuzzy" if options.single_fuzzy_annot else options.l2_lambda,
+        lasso=options.l1_lambda,
+        shrink_null=options.shrink_pi0 if options.set_pi0 is None else 1.0,
+        null_proportion=options.set_pi0,
+        method=options.method,
+        threshold=options.threshold,
+        initial_inclusion=options.init_pi1,
+    )
+
+
+def _scan(options: argparse.Namespace) -> Any:
+    if options.data or options.layout or options.est_grid > 1 or options.smap or options.ld_blocks:
+        raise InputError("--genotypes takes the place of -d, its layout, -smap and --ld_blocks.")
+    if options.expression is None or options.gmap is None:
+        raise InputError("--genotypes needs --expression and -gmap.")
+    from priorzoo.inputs.torus.cis import scan_cis  # brings in pandas and SciPy
+
+    window = {} if options.window is None else {"window": options.window}
+    return scan_cis(options.genotypes, options.expression, options.gmap, options.covariates, **window)
+
+
+def _check_outputs(options: argparse.Namespace) -> None:
+    """Refuse, before the work, what could not be written after it or would overwrite an input."""
+    if not 0 <= options.alpha <= 1:
+        raise InputError(f"-alpha must lie between 0 and 1, not {options.alpha}.")
+    if options.out is not None:
+        check_writable(options.out)
+    if options.dump_prior is not None and os.path.lexists(options.dump_prior):
+        raise InputError(f"Cannot write the priors to {options.dump_prior}: it exists. Name a new folder.")
+    taken = {os.path.realpath(getattr(options, name)) for name in INPUTS if getattr(options, name)}
+    for path in (options.dump_prior, options.dump_pip, options.dump_wv, options.out):
+        if path is None or _is_stream(path):
+            continue
+        if os.path.realpath(path) in taken:
+            raise InputError(f"Cannot write to {path}: it is also an input or another output of this command.")
+        taken.add(os.path.realpath(path))
+        if path is not options.out:
+            with _scratch(path):
+                if os.path.isdir(path or "."):
+                    raise InputError(f"Cannot write to {path!r}: it is a folder.")
+
+
+def _print(fit: TorusFit, options: argparse.Namespace) -> None:
+    if options.est or not options.qtl:
+        sys.stdout.writelines(formats.estimates(fit, options.set_pi0))
+    if options.print_avg:
+        count = fit.likelihood.pairs.index.count()
+        mean = fit.pair_priors.sum() / count
+        print(f"\nAvg. probability of association ({count} unique variants): {mean:.3e}", file=sys.stderr)
+    if options.qtl:
+        if options.threshold is not None and not options.est:
+            fit = formats.with_previous_weights(fit)
+        sys.stdout.writelines(formats.locus_calls(fit, options.alpha, options.print_lead_snp))
+        called = fit.locus_table["fdr"] <= options.alpha
+        print(f"\n\n    Total Loci: {len(called)}   Rejections: {called.sum()}", file=sys.stderr)
+
+
+def _write_files(fit: TorusFit, options: argparse.Namespace) -> None:
+    by_evidence = options.qtl and options.print_lead_snp
+    if options.dump_prior is not None:
+        with _scratch(options.dump_prior) as folder:
+            folder.mkdir()
+            for name, text in formats.prior_files(fit, by_evidence):
+                # Exclusive, since two loci can share a file where names ignore case.
+                with open(folder / name, "x", encoding="utf-8") as file:
+                    file.write(text)
+            folder.rename(options.dump_prior)
+    if options.dump_pip is not None:
+        _write(options.dump_pip, formats.pips(fit, options.qtl, by_evidence))
+    if options.dump_wv is not None:
+        _write(options.dump_wv, formats.grid_posteriors(fit, options.qtl))
+    if options.out is not None:
+        from priorzoo.diagnostics.torus import save_torus  # brings in matplotlib
+
+        save_torus(fit, options.out, options.alpha)
+
+
+def _write(path: str, lines: Iterable[str]) -> None:
+    """Write a file whole or not at all, or else straight into a pipe or device."""
+    if _is_stream(path):
+        with _explained(path), open(path, "a", encoding="utf-8") as stream:
+            stream.writelines(lines)
+        return
+    with _scratch(path) as scratch:
+        with open(scratch, "w", encoding="utf-8") as file:
+            file.writelines(lines)
+        scratch.replace(os.path.realpath(path))
+
+
+def _is_stream(path: str) -> bool:
+    return path == "/dev/stdout" or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
+
+
+@contextmanager
+def _scratch(path: str) -> Iterator[Path]:
+    """An unused path on the same disk as `path`."""
+    parent = os.path.dirname(os.path.realpath(path))
+    with _explained(path), tempfile.TemporaryDirectory(dir=parent, prefix=".torus.") as folder:
+        yield Path(folder) / "new"
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {path}: {error.strerror}.") from error
