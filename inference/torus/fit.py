@@ -99,6 +99,12 @@ def torus(
         shrink_null = 0.0
         notes.append("The null proportion is not shrunk, since the model has annotations.")
     shrinkage = _shrinkage(pairs, design, shrink_null, null_proportion)
+    adaptive = learn_weights and pairs.z is not None
+    if adaptive and len(pairs) == len(pairs.locus_names) and not (shrinkage.strength or threshold):
+        raise InputError(
+            "With one variant in each locus, the adaptive grid (--ash) cannot tell its smallest effects from none, so "
+            "the prior has no estimate. Use a fixed grid, -set_pi0 or -shrink_pi0."
+        )
 
     likelihood = Likelihood.build(pairs, effect_grid, design, learn_weights)
     coefficients = np.append(logit(initial_inclusion), np.zeros(len(design.labels) - 1))

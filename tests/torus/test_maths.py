@@ -154,6 +154,11 @@ def test_a_level_without_signal_is_reported_as_unbounded(study):
     assert "do not bound mark.1" in result.notes[-1]
 
 
+def test_an_adaptive_grid_cannot_estimate_the_prior_of_lone_variants(study):
+    with pytest.raises(pz.InputError, match="one variant in each locus"):
+        fit(study.assign(locus=study["variant"]), grid="adaptive")
+
+
 def test_priors_are_keyed_by_variant(study):
     result = fit(study)
     np.testing.assert_allclose(result.priors()[study["variant"]], expit(design(study) @ result.coefficients))
