@@ -5,13 +5,13 @@ import os
 from importlib.metadata import version
 
 import numpy as np
-import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from priorzoo.diagnostics.page import render
 from priorzoo.inference.folders import SUMMARY, replacing
 from priorzoo.inference.torus.result import TorusFit
+from priorzoo.inference.tsv import write_table
 
 TABLES = ("annotations", "loci", "pairs", "grid", "trace")
 MAX_FOREST_ROWS = 60
@@ -38,7 +38,7 @@ def save_torus(fit: TorusFit, folder: str | os.PathLike[str], fdr: float = 0.05)
     }
     with replacing(folder) as scratch:
         for name in TABLES:
-            _without_formulas(fit.table(name)).write_csv(scratch / f"{name}.tsv", separator="\t")
+            write_table(fit.table(name), scratch / f"{name}.tsv")
         (scratch / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
         render(
             "torus.html",
@@ -116,12 +116,3 @@ def _distance_bins(fit: TorusFit) -> tuple[np.ndarray, np.ndarray]:
         if annotation.midpoints is not None:
             return np.flatnonzero(np.isin(fit.labels, annotation.labels)), annotation.midpoints
     return np.array([], int), np.array([])
-
-
-def _without_formulas(table: pl.DataFrame) -> pl.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run."""
-    formula = r"^([=+@-].)"
-    headings = pl.Series(table.columns).str.replace(formula, "'$1")
-    return table.with_columns(pl.col(pl.String).str.replace(formula, "'$1")).rename(
-        dict(zip(table.columns, headings, strict=True))
-    )

@@ -62,6 +62,18 @@ def load(
     return data
 
 
+def read_inclusion(path: str | Path) -> pd.Series:
+    """Inclusion probabilities by variant, from a table of `variant prior` or one of TORUS's .prior files."""
+    if Path(path).suffix == ".prior":
+        try:
+            table = pd.read_csv(path, sep=r"\s+", header=None, index_col=0, dtype={0: str, 1: float}, na_filter=False)
+            return table[1]
+        except (KeyError, ValueError) as error:
+            raise InputError(f"Each line of {path} must hold a variant and its probability: {error}") from error
+    table = read_table(path, "variant")
+    return select(table, list(table) if table.shape[1] == 1 else ["prior"], missing_codes=False).iloc[:, 0]
+
+
 def open_genotypes(path: str | Path) -> Source:
     """A genotype file of any known format, named with or without its suffix."""
     path = Path(path)

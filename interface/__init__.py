@@ -4,12 +4,43 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "inputs.data": ["Data"],
+    "inputs.errors": ["InputError"],
+    "inputs.load": ["load"],
+    "inputs.simulate": ["simulate"],
+    "models.global_local": ["GlobalLocal"],
+    "models.horseshoes": [
+        "CoDataHorseshoe",
+        "GroupedHorseshoe",
+        "HierarchicalGroupedHorseshoe",
+        "Horseshoe",
+        "HorseshoePlus",
+        "RegularisedHorseshoe",
+    ],
+    "models.inclusion": ["CoData", "Inclusion", "LogUniform", "UniformSize"],
+    "models.prior": ["Prior", "ScaleMixture", "TwoGroup"],
+    "models.scale_mixtures": [
+        "GroupLasso",
+        "Lasso",
+        "NormalBetaPrime",
+        "R2D2",
+        "Ridge",
+        "StrawdermanBerger",
+        "StudentT",
+    ],
+    "models.settings": ["hyper"],
+    "models.two_group": ["CoDataSpikeSlab", "GPrior", "PVE", "SpikeSlab"],
+    "models.wide_spikes": ["BSLMM", "GroupSpikeSlab", "SSVS", "SpikeSlabLasso", "SpikeSlabT"],
+    "models.zoo": ["PRIORS"],
+    "inference.fitting": ["fit"],
+    "inference.results.fit": ["Fit", "open_fit"],
+    "diagnostics.report": ["report"],
+    "diagnostics.verdict": ["diagnose"],
     "inference.torus.fit": ["torus"],
     "inference.torus.result": ["TorusFit"],
     "inputs.torus.cis": ["scan_cis"],
     "inputs.torus.simulate": ["simulate_loci"],
     "diagnostics.torus": ["save_torus"],
-    "inputs.errors": ["InputError"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_MODULES)

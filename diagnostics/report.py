@@ -1,0 +1,35 @@
+"""The report of a fit."""
+
+import os
+
+from priorzoo.diagnostics import plots
+from priorzoo.diagnostics.findings import headline_figures, losses, top_variants
+from priorzoo.diagnostics.page import render
+from priorzoo.diagnostics.verdict import diagnose
+from priorzoo.inference.results.fit import Fit
+
+MOST_ROWS = 200
+
+
+def report(fit: Fit, path: str | os.PathLike[str]) -> None:
+    """Write one page that opens offline: the verdict, the findings and the traces."""
+    ranked = {
+        name: table.sort_values(
+            [key for key in ("probability", "ppi", "weight") if key in table], ascending=False, kind="stable"
+        )
+        for name, table in fit.tables.items()
+        if name in ("signals", "groups", "annotations")
+    }
+    render(
+        "fit.html",
+        path,
+        summary=fit.summary,
+        verdict=diagnose(fit),
+        figures=headline_figures(fit),
+        losses=losses(fit),
+        has_weights="weight" in fit.variants,
+        variants=top_variants(fit, MOST_ROWS),
+        tables={name: table.head(MOST_ROWS) for name, table in ranked.items() if len(table)},
+        manhattan=plots.manhattan(fit),
+        traces=plots.traces(fit),
+    )

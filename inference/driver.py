@@ -1,0 +1,228 @@
+"""Running chains side by side until they have converged."""
+
+import math
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from tqdm.auto import tqdm
+
+from priorzoo.inference.convergence import UNWATCHED, Mixing, mixing, objections
+from priorzoo.inference.kernels.base import Kernel
+from priorzoo.inference.kernels.compiling import random_key
+from priorzoo.inference.kernels.guide import clump, make_guide
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.posterior import Posterior
+from priorzoo.inference.rounds import DRAWS_PER_ROUND, compiled, first_state, run_round
+from priorzoo.inference.tally import FEWEST_BATCHES, Tally
+
+# In modelled microseconds, for one chain.
+SHORTEST_ROUND = 1e4
+DEFAULT_BUDGET = 9e8
+STEPS_PER_ESTIMATE_COST = 2.0
+FEWEST_ESTIMATES = 6
+
+
+@dataclass(frozen=True)
+class Limits:
+    """When to stop. `max_steps` counts the steps of one chain after warm-up."""
+
+    chains: int = 4
+    tolerance: float = 0.02
+    max_steps: int | None = None
+    max_seconds: float | None = None
+
+
+class Chains:
+    """The states of all chains. Each has its own random stream, so the number of threads changes nothing."""
+
+    def __init__(self, kernel: Kernel, problem: Problem, seed: int, count: int, pool: ThreadPoolExecutor) -> None:
+        self.kernel, self.pool = kernel, pool
+        self.problem, self.on_device = problem, jax.device_put(problem, may_alias=True)
+        keys = [random_key(child) for child in np.random.SeedSequence(seed).spawn(count)]
+        start = compiled(first_state, kernel, keys[0], self.on_device)
+        self.states = [start(key, self.on_device) for key in keys]
+        self.costs = kernel.costs(problem, None)
+
+    def schedule(self, most_steps: float = math.inf) -> tuple[int, int]:
+        """Estimates in a round, and steps before each. Estimates take about a third of the time at most."""
+        gap = math.ceil(STEPS_PER_ESTIMATE_COST * self.costs.estimate / self.costs.step + 1e-9)
+        gap = int(min(gap, max(1, most_steps // 2)))
+        steps = max(DRAWS_PER_ROUND, min(most_steps, max(FEWEST_ESTIMATES * gap, SHORTEST_ROUND / self.costs.step)))
+        return math.ceil(steps / gap), gap
+
+    def advance(self, schedule: tuple[int, int]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """One round: mean estimates (chain, 3, variant) and draws (chain, draw, ...)."""
+        arguments = (self.on_device, *map(np.int64, schedule))
+        run = compiled(run_round, self.kernel, *self.states[0], *arguments)
+
+        def advance_one(state: tuple) -> tuple:
+            with jax.enable_x64(True):  # the setting is per thread
+                return jax.block_until_ready(run(*state, *arguments))
+
+        results = list(self.pool.map(advance_one, self.states))
+        self.states = [result[:2] for result in results]
+        return jax.tree.map(lambda *chains: np.stack(chains), *(result[2:] for result in results))
+
+    def make_room(self) -> bool:
+        """Enlarge the states if a chain has met the end of a fixed-size array, and say so."""
+        if not any(getattr(state, "cramped", False) for state, _ in self.states):
+            return False
+        self.states = [(self.kernel.enlarged(state), key) for state, key in self.states]
+        return True
+
+    def steer(self, moments: np.ndarray, lead: bool) -> None:
+        """Point the proposals at what the chains have found, given mean estimates (3, variant)."""
+        changes: dict[str, Any] = {}
+        if self.kernel.tuned:
+            importance = np.nan_to_num(moments[0]).clip(0, 1)
+            importance = importance - self.kernel.floor(importance)
+            changes["guide"] = make_guide(importance.clip(0), clump(self.problem.design, importance))
+        if lead:
+            changes["leading"] = np.sort(np.argsort(-np.abs(moments[1]), kind="stable")[: len(self.problem.leading)])
+        self.problem, self.on_device = (
+            self.problem._replace(**changes),
+            self.on_device._replace(**jax.device_put(changes)),
+        )
+
+
+def sample(kernel: Kernel, problem: Problem, seed: int, limits: Limits, progress: bool | None) -> Posterior:
+    """Warm up, then sample until the stopping rule holds, a limit is reached or the user interrupts."""
+    deadline = time.monotonic() + (limits.max_seconds or math.inf)
+    hidden = None if progress is None else not progress
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+    with (
+        ThreadPoolExecutor(min(limits.chains, _num_cores())) as pool,
+        tqdm(total=1, desc="Compiling", bar_format=layout, disable=hidden, leave=False) as bar,
+    ):
+        chains = Chains(kernel, kernel.prepare(problem), seed, limits.chains, pool)
+        compiled(run_round, kernel, *chains.states[0], chains.on_device, np.int64(0), np.int64(0))
+        with _interruptions() as interrupted:
+            run = _Run(chains, limits, deadline, interrupted, bar)
+            ending = run.warm_up() or run.converge()
+    return run.posterior(ending)
+
+
+class _Run:
+    """The course of one fit. Its phases return why they ended early, or None."""
+
+    def __init__(
+        self, chains: Chains, limits: Limits, deadline: float, interrupted: threading.Event, bar: tqdm
+    ) -> None:
+        self.chains, self.limits, self.deadline, self.interrupted, self.bar = chains, limits, deadline, interrupted, bar
+        self.tally, self.steps, self.warm = Tally(), 0, False
+        self.mixing: dict[str, Mixing] = {}
+
+    def _stopped(self) -> str | None:
+        if self.interrupted.is_set():
+            return "The fit was interrupted"
+        return "The time limit was reached" if time.monotonic() > self.deadline else None
+
+    def warm_up(self) -> str | None:
+        self.bar.set_description_str("Warming up")
+        for length in self.chains.kernel.warmup:
+            tally, done = Tally(), 0
+            while done < length:
+                schedule = self.chains.schedule(length - done)
+                moments, draws = self.chains.advance(schedule)
+                self.chains.costs = self.chains.kernel.costs(self.chains.problem, draws)
+                done += math.prod(schedule)
+                tally.add(moments, draws)
+                self.tally = tally
+                if ending := self._stopped():
+                    return f"{ending} during warm-up."
+                if self.chains.make_room():
+                    tally, done = Tally(), 0
+            self.chains.steer(tally.chain_means().mean(axis=0), lead=True)
+        return None
+
+    def converge(self) -> str | None:
+        chains, limits = self.chains, self.limits
+        budget = limits.max_steps or int(np.clip(DEFAULT_BUDGET / chains.costs.step, 20_000, 5_000_000))
+        schedule, self.tally, self.warm = chains.schedule(budget), Tally(), True
+        while True:
+            self.tally.add(*chains.advance(schedule))
+            self.steps += math.prod(schedule)
+            cramped = chains.make_room()
+            at_boundary = len(self.tally.complete) == len(self.tally.batches) >= FEWEST_BATCHES
+            if at_boundary and not cramped and self._has_converged():
+                return None
+            if self.steps >= budget:
+                return f"The budget of {budget:,} steps ran out."
+            if ending := self._stopped():
+                return f"{ending}."
+            if cramped:
+                self.tally = Tally()
+            elif self.tally.is_full and self.tally.batch_rounds > 1:
+                chains.steer(self.tally.chain_means().mean(axis=0), lead=False)
+
+    def _has_converged(self) -> bool:
+        error = self.tally.errors().max()
+        shortfall = (error / self.limits.tolerance) ** 2
+        note = f"Error {error:.3f}, to fall under {self.limits.tolerance:g}"
+        if shortfall < 1:
+            # The worst so far comes first, and spares the others' cost for as long as it fails.
+            for name in sorted(self._watched(), key=lambda n: -self.mixing.get(n, Mixing(math.inf, 1)).shortfall):
+                self.mixing[name] = latest = mixing(self.tally.draws(name))
+                if (shortfall := latest.shortfall) >= 1:
+                    note = f"Error {error:.3f}; {name} has R-hat {latest.rhat:.3f} and ESS {latest.ess:.0f}"
+                    break
+        self.bar.n = min(1, 1 / shortfall) if shortfall > 0 else 0
+        self.bar.set_description_str(note)
+        return shortfall < 1
+
+    def _watched(self) -> list[str]:
+        return [name for name in self.tally.strides if name not in UNWATCHED]
+
+    def posterior(self, ending: str | None) -> Posterior:
+        tally = self.tally
+        draws = {name: tally.draws(name) for name in tally.strides}
+        errors = tally.errors()
+        if ending:
+            self.mixing = {name: mixing(draws[name]) for name in self._watched()}
+        problems = objections(errors, self.limits.tolerance, self.mixing, int(np.sum(draws.get("diverging", 0))))
+        if ending and (problems or not self.warm or len(tally.batches) < FEWEST_BATCHES):
+            problems.insert(0, ending)
+        return Posterior(
+            chain_moments=tally.chain_means(),
+            score_errors=errors,
+            effect_errors=tally.errors(1),
+            draws=draws,
+            leading=self.chains.problem.leading,
+            predictor_stride=tally.strides["linear_predictor"] // tally.strides["pve"],
+            mixing=self.mixing,
+            problems=problems,
+            steps=self.steps,
+        )
+
+
+def _num_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _interruptions() -> Iterator[threading.Event]:
+    """Turn the first Ctrl-C into an event, so that the round in hand is finished and kept. A second one aborts."""
+    event = threading.Event()
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or previous is not signal.default_int_handler:
+        yield event
+        return
+
+    def note(*_: Any) -> None:
+        event.set()
+        signal.signal(signal.SIGINT, previous)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield event
+    finally:
+        signal.signal(signal.SIGINT, previous)

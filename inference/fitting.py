@@ -1,0 +1,104 @@
+"""`fit`: a study and a prior in, a labelled posterior out."""
+
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from priorzoo.inference.driver import Limits, sample
+from priorzoo.inference.exact import enumerate_models
+from priorzoo.inference.kernels.compiling import numerics
+from priorzoo.inference.methods import METHODS, choose_kernel
+from priorzoo.inference.results.fit import Fit
+from priorzoo.inference.results.labelling import label
+from priorzoo.inference.setup import set_up
+from priorzoo.inputs.data import Data
+from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.labels import examples
+from priorzoo.models.likelihood import Gaussian, Probit
+from priorzoo.models.prior import Prior
+from priorzoo.models.zoo import make_prior
+
+
+def fit(
+    data: Data,
+    prior: Prior | str = "pve",
+    *,
+    method: str = "auto",
+    seed: int = 0,
+    chains: int = 4,
+    tolerance: float = 0.02,
+    max_steps: int | None = None,
+    max_seconds: float | None = None,
+    standardize: bool = True,
+    intercept: bool = True,
+    sigma: float | None = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Sample the posterior of a sparse regression until it has converged.
+
+    Args:
+        prior: a prior, or the name of one at its defaults.
+        method: "gibbs" for the tuned kernels, "nuts" for NumPyro's own samplers, "exact" to list every model, or
+            "auto" for the tuned kernel wherever the prior has one.
+        tolerance: the Monte Carlo error that every PPI or weight must fall under.
+        max_steps: the budget of one chain after warm-up. By default it is generous, and follows the study's size.
+        max_seconds: a limit on time. If it is reached, the seed no longer fixes the result.
+        standardize: false to put the prior on effects per allele, not per standard deviation of the genotype.
+        intercept, sigma: drop the intercept and give the residual standard deviation, for normal means.
+        progress: whether to show a bar; by default, only on a terminal.
+    """
+    if not isinstance(data, Data):
+        raise InputError(f"fit takes a Data, from priorzoo.load or priorzoo.Data, not a {type(data).__name__}.")
+    prior = make_prior(prior) if isinstance(prior, str) else prior
+    if not isinstance(prior, Prior):
+        raise InputError(f"The prior must be a name or an instance such as priorzoo.Horseshoe(), not {prior!r}.")
+    if method not in METHODS:
+        raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    _require_at_least(Integral, seed=(seed, 0), chains=(chains, 2), max_steps=(max_steps, 1))
+    _require_at_least(Real, tolerance=(tolerance, 1e-6), max_seconds=(max_seconds, 1e-3), sigma=(sigma, 1e-300))
+    if sigma is not None and data.binary:
+        raise InputError("sigma does not apply to a binary trait, whose liability has a residual variance of 1.")
+    likelihood = Probit() if data.binary else Gaussian(sigma=None if sigma is None else 1.0)
+
+    # BLAS rounds differently on different numbers of threads, and a chain would amplify the difference.
+    with numerics(), threadpool_limits(1, user_api="blas"):
+        setup = set_up(data, standardize, intercept, sigma)
+        prior = _by_variant(prior, data).completed(setup.problem.predictors)
+        if method == "exact":
+            posterior = enumerate_models(prior, likelihood, setup.problem, seed)
+        else:
+            kernel = choose_kernel(prior, likelihood, setup.problem.predictors, method)
+            method = "gibbs" if kernel.tuned else "nuts"
+            posterior = sample(kernel, setup.problem, seed, Limits(chains, tolerance, max_steps, max_seconds), progress)
+        options = {"method": method, "seed": int(seed), "chains": len(posterior.chain_moments), "tolerance": tolerance}
+        options |= {"standardize": standardize, "intercept": intercept, "known_sigma": sigma}
+        return label(posterior, data, prior, setup, options)
+
+
+def _require_at_least(kind: Any, **options: tuple[Any, float]) -> None:
+    for name, (value, least) in options.items():
+        if value is not None and not (isinstance(value, kind) and value >= least):
+            raise InputError(
+                f"{name} must be a {'whole ' * (kind is Integral)}number of at least {least:g}, not {value!r}."
+            )
+
+
+def _by_variant(prior: Any, data: Data) -> Prior:
+    """Line up inclusion probabilities that are labelled by variant, or by group, with the study's."""
+    given = getattr(prior, "inclusion", None)
+    if not isinstance(given, pd.Series):
+        return prior
+    by_group = "groups" in prior.needs and data.groups is not None
+    wanted = pd.Index(data.groups.categories if by_group and data.groups is not None else data.variants["variant"])
+    given = given.set_axis(given.index.astype(str))
+    given = given[given.index.isin(wanted)]
+    if given.index.has_duplicates:
+        raise InputError(f"inclusion has more than one value for {examples(given.index[given.index.duplicated()])}.")
+    if len(absent := wanted.difference(given.index)):
+        raise InputError(
+            f"inclusion has no value for {len(absent):,} of the study's {len(wanted):,}: {examples(absent)}."
+        )
+    return replace(prior, inclusion=given[wanted].to_numpy(float))

@@ -1,0 +1,57 @@
+"""What the driver needs of a kernel, beyond what NumPyro does."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from numpyro.infer.mcmc import MCMCKernel
+
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.models.likelihood import Likelihood
+from priorzoo.models.predictors import Array
+
+
+class Costs(NamedTuple):
+    """Rough microseconds. They set the schedule in place of a clock, so that a seed gives one result."""
+
+    step: float
+    estimate: float
+
+
+@dataclass(frozen=True)
+class Kernel(MCMCKernel):
+    """A NumPyro kernel whose one model argument is a `Problem`. It runs in double precision."""
+
+    prior: Any
+    likelihood: Likelihood
+
+    tuned: ClassVar[bool] = True  # it follows the guide, and compiles as one function
+    warmup: ClassVar[tuple[int, ...]] = (64, 128, 256)  # steps before each renewal of the guide
+    model: ClassVar[None] = None  # ArviZ's converter asks for it
+
+    @property
+    def sample_field(self) -> str:
+        return "draw"
+
+    def prepare(self, problem: Problem) -> Problem:
+        """Add what this kernel needs of the genotypes to `extras`."""
+        return problem
+
+    def estimate(self, state: Any, problem: Problem, key: Array) -> Array:
+        """Unbiased estimates (3, variant) of the PPI or weight, the effect's mean, and its mean square."""
+        raise NotImplementedError
+
+    def effects(self, state: Any, problem: Problem) -> Array:
+        """The current effects (variant,)."""
+        raise NotImplementedError
+
+    def floor(self, scores: Array) -> float:
+        """The PPI or weight up to which a variant needs no proposals beyond those that all variants get."""
+        return 0.0
+
+    def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
+        """Of one step and one estimate, judged by the latest draws if there are any."""
+        raise NotImplementedError
+
+    def enlarged(self, state: Any) -> Any:
+        """The state with more room, where `state.cramped` says that it needs it."""
+        raise NotImplementedError

@@ -1,0 +1,292 @@
+"""Collapsed discrete Gibbs for priors with a point mass at zero."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.scipy.special import logit
+
+from priorzoo.inference.kernels.background import find_background
+from priorzoo.inference.kernels.base import Costs, Kernel
+from priorzoo.inference.kernels.design import at, put
+from priorzoo.inference.kernels.metropolis import Clock, first_strides, metropolis
+from priorzoo.inference.kernels.page import Page, Target, blank_page, draw_effects, enter, wander
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.kernels.rao_blackwell import conditional_moments
+from priorzoo.inference.kernels.response import (
+    Response,
+    describe_fit,
+    first_response,
+    sparse_share,
+    update_liabilities,
+    update_sigma,
+)
+from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, replay
+from priorzoo.inference.kernels.sparse import Sparse, log_slab_density
+from priorzoo.models.predictors import Array
+from priorzoo.models.prior import TwoGroup
+
+PAGE_CAPACITY = 13
+PAGE_LOAD = 6  # in a large model, the most variants that a page holds on average
+MOVES_PER_VARIANT = 5
+
+
+class CollapsedState(NamedTuple):
+    """`background`, if the prior has one, is its genetic values (sample,) and their coordinates (axis,)."""
+
+    draw: dict[str, Array]
+    model: Sparse
+    response: Response
+    background: Any
+    inclusion: Latents
+    slab: Latents
+    strides: tuple[Array, Array, Array]
+    cramped: Array
+    clock: Clock
+    rng_key: Array
+
+
+@dataclass(frozen=True)
+class CollapsedGibbs(Kernel):
+    """One step renews the model page by page, then the hyperparameters, then the likelihood's own variables.
+
+    Its cost does not grow with the number of variants, unless each has its own inclusion probability.
+    """
+
+    prior: TwoGroup
+
+    def prepare(self, problem: Problem) -> Problem:
+        return problem._replace(extras=find_background(problem.design)) if self.prior.has_background else problem
+
+    def init(self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: Any) -> Any:
+        (problem,) = model_args
+        inclusion_key, slab_key, start_key, rng_key = jax.random.split(rng_key, 4)
+        inclusion = draw_latents(self.prior.probability, problem.predictors, inclusion_key)["shared"]
+        slab = draw_latents(lambda one: self.prior.slab_and_background(one, one), 1.0, slab_key)["shared"]
+        count = problem.predictors.count
+        capacity = min(self._most(count), 29 if self.prior.zellner else 1024)
+        # Chains start far apart: at a model of a size drawn from the prior. Under Zellner's slab it could be singular.
+        size = count * jnp.mean(replay(self.prior.probability, problem.predictors, inclusion).result)
+        size = jnp.minimum(size, 0 if self.prior.zellner else min(capacity, len(problem.trait)) // 2).astype(int)
+        variants = (jnp.arange(capacity) + jax.random.uniform(start_key)) * count / jnp.maximum(size, 1)
+        model = Sparse(size, variants.astype(int) % count, jnp.zeros(capacity), jnp.ones(capacity))
+        strides = (first_strides(inclusion), first_strides(slab), first_strides(slab))
+        response, clock = first_response(self.likelihood, problem), Clock(jnp.zeros((), int), jnp.asarray(num_warmup))
+        background = (0 * problem.trait, 0 * problem.extras.spectrum) if self.prior.has_background else None
+        state = CollapsedState(
+            {}, model, response, background, inclusion, slab, strides, jnp.array(False), clock, rng_key
+        )
+        return self._with_draw(state, problem)
+
+    def sample(self, state: CollapsedState, model_args: tuple, model_kwargs: Any) -> CollapsedState:
+        (problem,) = model_args
+        keys = jax.random.split(state.rng_key, 5)
+        state = self._update_inclusion(self._update_model(state, problem, keys[0]), problem, keys[1])
+        state = self._update_scales(state, problem, keys[2])
+        response = update_liabilities(self.likelihood, state.response, problem, keys[3])
+        return self._with_draw(state._replace(response=response, clock=state.clock.tick(), rng_key=keys[4]), problem)
+
+    def estimate(self, state: CollapsedState, problem: Problem, key: Array) -> Array:
+        if self.prior.zellner:
+            return state.model.moments(problem.predictors.count)
+        moments = conditional_moments(
+            state.model,
+            state.response,
+            problem,
+            lambda variance: self._scales(state.slab, variance, problem).result[0],
+            self._log_odds(state, problem),
+            self.prior.grid(),
+            self._most(problem.predictors.count),
+            key,
+        )
+        if not self.prior.has_background:
+            return moments
+        mean = problem.extras.mean_effects(problem.design, state.background[1])
+        variance = self._background_spread(state, problem) ** 2 * (1 - problem.extras.leverages)
+        return moments + jnp.stack([0 * mean, mean, mean * (mean + 2 * moments[1]) + variance])
+
+    def effects(self, state: CollapsedState, problem: Problem) -> Array:
+        effects = state.model.moments(problem.predictors.count)[1]
+        if not self.prior.has_background:
+            return effects
+        spread, key = self._background_spread(state, problem), jax.random.fold_in(state.rng_key, 0)
+        return effects + problem.extras.draw_effects(problem.design, state.background[1], spread, key)
+
+    def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
+        num_variants, num_samples = problem.design.codes.shape
+        size = 5.0 if draws is None else float(np.mean(draws["model_size"]))
+        neighbours = size if self.prior.zellner else min(size, PAGE_LOAD)
+        move = 0.4 + (3 + neighbours) * num_samples / 8000 + neighbours**3 / 3000
+        step = 10 + MOVES_PER_VARIANT * max(1.4 * size, 10) * move
+        if "annotations" in self.prior.required():
+            step += num_variants * problem.predictors.annotations.shape[1] / 8
+        if self.prior.has_background:
+            step += min(num_samples, num_variants) * (num_samples / 1500 + 0.1)
+        return Costs(step, num_variants * (0.003 if self.prior.zellner else 0.08 + num_samples / 6000))
+
+    def enlarged(self, state: CollapsedState) -> CollapsedState:
+        model = state.model.doubled()
+        return state._replace(model=model, cramped=jnp.array(False), draw=state.draw | model.listing())
+
+    def _most(self, count: int) -> int:
+        return min(count, self.prior.size_limit() or count)
+
+    def _scales(self, latents: Latents, included_variance: Array, problem: Problem) -> Replay:
+        """The prior's slab and background."""
+        total = problem.predictors.count * problem.predictors.mean_variance
+        return replay(lambda variance: self.prior.slab_and_background(variance, total), included_variance, latents)
+
+    def _background_spread(self, state: CollapsedState, problem: Problem) -> Array:
+        return state.response.sigma * self._scales(state.slab, 1.0, problem).result[1]
+
+    def _log_odds(self, state: CollapsedState, problem: Problem) -> Any:
+        log_odds = logit(replay(self.prior.probability, problem.predictors, state.inclusion).result)
+        return lambda variant: at(log_odds, variant) if jnp.ndim(log_odds) else log_odds
+
+    def _update_model(self, state: CollapsedState, problem: Problem, key: Array) -> CollapsedState:
+        """Cut the genome into stretches of equal proposal weight, at a random offset, and renew each as a page.
+
+        The number of pages must not depend on the model that they change. So model sizes are cut at random into
+        bands, the number of pages follows the band, and the model may not leave its band during this step.
+        """
+        guide, count, capacity = problem.guide, problem.predictors.count, len(state.model.variants)
+        page_capacity = capacity if self.prior.zellner else min(capacity, PAGE_CAPACITY)
+        cut_key, key = jax.random.split(key)
+        band_offset, page_offset = jax.random.uniform(cut_key, (2,))
+        top, bottom = lax.while_loop(
+            lambda band: band[0] < state.model.size,
+            lambda band: (2 * band[0], band[0] + 1),
+            (((1 + band_offset) * (PAGE_CAPACITY + 1) / 2).astype(int), jnp.zeros((), int)),
+        )
+        whole = (bottom == 0) | self.prior.zellner
+        num_pages = jnp.where(whole, 1, top // PAGE_LOAD)
+        most = jnp.minimum(top, min(capacity, self._most(count)))
+        log_odds, sigma = self._log_odds(state, problem), state.response.sigma
+
+        def renew(number: Array, carry: tuple) -> tuple:
+            model, residual, page, first, peak = carry
+            level = jnp.where(whole, 2, (number + page_offset) / num_pages)
+            last = jnp.where(level < 1, guide.locate(level, first, jnp.asarray(count)), count)
+            rest, members, crowded = model.split(guide.places, first, last, page_capacity)
+            rest_variance, rest_energy = rest.variance(problem.predictors), rest.energy()
+
+            def slab(variance: Array) -> tuple[Array, Array]:
+                scale = self._scales(state.slab, rest_variance + variance, problem).result[0]
+                return scale, log_slab_density(rest.size, rest_energy, scale, sigma)
+
+            bounds = bottom - rest.size, jnp.minimum(most - rest.size, page_capacity)
+            target = Target(slab, log_odds, self.prior.zellner, self.prior.grid(), sigma, first, last, *bounds)
+            # A stretch that holds more than a page only has some of its effects redrawn.
+            share = guide.mass(first, last) * ((last > first) & ~crowded)
+            num_moves = jnp.ceil(MOVES_PER_VARIANT * top * share).astype(int)
+            members, residual, page, largest = _renew_page(
+                members, residual, page, problem, target, num_moves, jax.random.fold_in(key, number)
+            )
+            return rest.joined(members), residual, page, last, jnp.maximum(peak, rest.size + largest)
+
+        zero = jnp.zeros((), int)
+        start = (state.model, state.response.residual, blank_page(page_capacity, len(problem.trait)), zero, zero)
+        model, residual, _, _, peak = lax.fori_loop(0, num_pages + ~whole, renew, start)
+        cramped = state.cramped | (peak >= capacity) & (capacity < self._most(count))
+        return state._replace(model=model, response=state.response._replace(residual=residual), cramped=cramped)
+
+    def _log_model_prior(self, inclusion: Latents, model: Sparse, problem: Problem) -> Array:
+        run = replay(self.prior.probability, problem.predictors, inclusion)
+        return run.log_density() + model.log_probability(run.result, problem.predictors.count)
+
+    def _update_inclusion(self, state: CollapsedState, problem: Problem, key: Array) -> CollapsedState:
+        def log_density(inclusion: Latents) -> Array:
+            return self._log_model_prior(inclusion, state.model, problem)
+
+        strides, rate = state.strides[0], state.clock.learning_rate()
+        inclusion, strides = metropolis(log_density, state.inclusion, strides, key, rate, 3 + min(len(strides), 24))
+        return state._replace(inclusion=inclusion, strides=(strides, *state.strides[1:]))
+
+    def _update_scales(self, state: CollapsedState, problem: Problem, key: Array) -> CollapsedState:
+        """The slab's parameters and sigma, with any background integrated out and then drawn again.
+
+        The slab moves twice: holding the effects, which suits strong data, and scaling them, which suits weak.
+        """
+        model, response, rate, keys = state.model, state.response, state.clock.learning_rate(), jax.random.split(key, 4)
+        background = problem.extras if self.prior.has_background else None
+        if background:
+            response = response._replace(residual=response.residual + state.background[0])
+            target_axes, genetic_axes = (
+                background.coordinates(response.target),
+                background.coordinates(response.genetic),
+            )
+        variance, genetic, sigma = model.variance(problem.predictors), response.genetic, response.sigma
+        explained, aligned = jnp.sum(genetic**2), jnp.sum(genetic * response.target)
+        energy = explained if self.prior.zellner else model.energy()
+
+        def log_likelihood(factor: Array, spread: Array) -> Array:
+            sparse = factor * (aligned - factor * explained / 2) / sigma**2
+            return (
+                sparse + background.log_evidence(spread, target_axes - factor * genetic_axes, sigma)
+                if background
+                else sparse
+            )
+
+        def holding(slab: Latents) -> Array:
+            run = self._scales(slab, variance, problem)
+            return (
+                run.log_density()
+                + log_slab_density(model.size, energy, run.result[0], sigma)
+                + log_likelihood(1, run.result[1])
+            )
+
+        def scaling(slab: Latents) -> Array:
+            run = self._scales(slab, variance, problem)
+            return run.log_density() + log_likelihood(run.result[0] / before, run.result[1])
+
+        num_steps = 1 + 2 * len(state.strides[1])
+        slab, holding_strides = metropolis(holding, state.slab, state.strides[1], keys[0], rate, num_steps)
+        before = self._scales(slab, variance, problem).result[0]
+        slab, scaling_strides = metropolis(scaling, slab, state.strides[2], keys[1], rate, num_steps)
+        after, spread = self._scales(slab, variance, problem).result
+        factor, energy = after / before, energy / before**2
+        if background:
+            energy -= background.absorbed(spread, target_axes - factor * genetic_axes)
+        response = update_sigma(
+            self.likelihood, response.rescaled(genetic, factor), problem, energy, model.size, keys[2]
+        )
+        if background:
+            coordinates = background.draw(spread, target_axes - factor * genetic_axes, response.sigma, keys[3])
+            state = state._replace(background=(background.combine(coordinates), coordinates))
+            response = response._replace(residual=response.residual - state.background[0])
+        model, strides = (
+            model._replace(effects=model.effects * factor),
+            (state.strides[0], holding_strides, scaling_strides),
+        )
+        return state._replace(model=model, response=response, slab=slab, strides=strides)
+
+    def _with_draw(self, state: CollapsedState, problem: Problem) -> CollapsedState:
+        model, response = state.model, state.response
+        slab = self._scales(state.slab, model.variance(problem.predictors), problem)
+        draw = (
+            replay(self.prior.probability, problem.predictors, state.inclusion).shared
+            | slab.shared
+            | describe_fit(self.likelihood, problem, response.genetic, response.offset, response.sigma)
+            | model.listing()
+            | {"log_prior": self._log_model_prior(state.inclusion, model, problem) + slab.log_density()}
+        )
+        if self.prior.has_background:
+            draw["sparse_share"] = sparse_share(response.genetic - state.background[0], state.background[0])
+        return state._replace(draw=draw)
+
+
+def _renew_page(
+    members: Sparse, residual: Array, page: Page, problem: Problem, target: Target, num_moves: Array, key: Array
+) -> tuple[Sparse, Array, Page, Array]:
+    """Integrate out the members' effects, move among variants, and draw effects again."""
+    move_key, effect_key = jax.random.split(key)
+    trait = residual + members.times(problem.design)
+    page = page._replace(size=jnp.zeros((), int), columns=put(page.columns, len(page.rows) - 1, trait))
+    page = enter(page, problem, members.size, lambda i: (at(members.variants, i), at(members.factors, i)))
+    page, peak = wander(page, problem, target, num_moves, move_key)
+    effects, rows = draw_effects(page, problem, target, effect_key), page.rows[: len(members.variants)]
+    members = Sparse(page.size, page.variants[rows], effects[rows], page.factors[rows])
+    return members, trait - members.times(problem.design), page, peak

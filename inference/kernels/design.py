@@ -1,0 +1,72 @@
+"""The design matrix as the kernels see it: compact codes, centred, scaled and adjusted on the fly."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+
+from priorzoo.inputs.genotypes import MISSING, centre
+from priorzoo.models.predictors import Array
+
+
+class Design(NamedTuple):
+    """Column j is (codes_j - centres_j) * scales_j - loadings_j @ covariates.
+
+    Attributes:
+        codes: (variant, sample), as in `Genotypes`.
+        means: (variant,), which missing calls stand for.
+        centres: (variant,) the means, or zeros for a model with no intercept.
+        scales: (variant,).
+        covariates: (covariate, sample) centred orthonormal rows.
+        loadings: (variant, covariate).
+        norms: (variant,) squared lengths of the columns.
+    """
+
+    codes: Array
+    means: Array
+    centres: Array
+    scales: Array
+    covariates: Array
+    loadings: Array
+    norms: Array
+
+    def _filled(self, variant: Array) -> Array:
+        codes = at(self.codes, variant)
+        return jnp.where(codes == MISSING, at(self.means, variant), codes) if codes.dtype == jnp.int8 else codes
+
+    def column(self, variant: Array) -> Array:
+        column = (self._filled(variant) - at(self.centres, variant)) * at(self.scales, variant)
+        return column - at(self.loadings, variant) @ self.covariates if len(self.covariates) else column
+
+    def dense(self, variants: Array = slice(None)) -> Array:
+        """The chosen columns (k, sample), in NumPy."""
+        means = self.means[variants]
+        columns = centre(self.codes[variants], means) + (means - self.centres[variants])[:, None]
+        return columns * self.scales[variants, None] - self.loadings[variants] @ self.covariates
+
+    def score(self, variant: Array, residual: Array) -> Array:
+        """The column times a vector from which the intercept and covariates are already projected out."""
+        return at(self.scales, variant) * jnp.sum(self._filled(variant) * residual)
+
+    def times(self, effects: Array) -> Array:
+        """X effects (sample,), for effects (variant,)."""
+        start = jnp.zeros(self.codes.shape[1])
+        return lax.fori_loop(0, len(effects), lambda j, total: self.add(total, j, at(effects, j)), start)
+
+    def add(self, vector: Array, variant: Array, amount: Array) -> Array:
+        """vector + amount * column, at no cost if the amount is zero."""
+        return lax.fori_loop(
+            0, (amount != 0).astype(int), lambda _, total: total + amount * self.column(variant), vector
+        )
+
+
+def at(array: Array, index: Array) -> Array:
+    """array[index] for one index that is not negative. It traces several times faster than the brackets do."""
+    return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+
+
+def put(array: Array, index: Array, value: Array) -> Array:
+    """array.at[index].set(value), likewise."""
+    return lax.dynamic_update_index_in_dim(
+        array, jnp.asarray(value, array.dtype), index, 0, allow_negative_indices=False
+    )

@@ -1,0 +1,31 @@
+"""Everything that a kernel is given: arrays only, so that one compiled kernel serves every study of a shape."""
+
+from typing import Any, NamedTuple
+
+from priorzoo.inference.kernels.design import Design
+from priorzoo.inference.kernels.guide import Guide
+from priorzoo.models.predictors import Array, Predictors
+
+
+class Problem(NamedTuple):
+    """A regression in the units that the kernels work in.
+
+    Attributes:
+        trait: (sample,) with the covariates projected out and unit variance; or 0/1 if binary.
+        basis: (covariate, sample) orthonormal rows that span the intercept and covariates.
+        guide: where proposals should look. It changes how fast a chain mixes, never what it converges to.
+        leading: (few,) the variants whose effects are kept draw by draw.
+        extras: whatever the kernel's `prepare` worked out from the genotypes.
+    """
+
+    design: Design
+    predictors: Predictors
+    trait: Array
+    basis: Array
+    guide: Guide
+    leading: Array
+    extras: Any = None
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return len(self.trait) - len(self.basis)

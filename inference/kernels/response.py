@@ -1,0 +1,90 @@
+"""The likelihood's block. Whatever the likelihood, the other blocks see a linear regression with known noise."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import log_ndtr, ndtr, ndtri
+
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.models.likelihood import Gaussian, Likelihood, Probit
+from priorzoo.models.predictors import Array
+
+
+class Response(NamedTuple):
+    """The working regression. All vectors are (sample,).
+
+    Attributes:
+        target: what the variants have to explain, with the covariates projected out.
+        residual: target - X effects.
+        offset: the part of a liability that the intercept and covariates make.
+    """
+
+    target: Array
+    residual: Array
+    sigma: Array
+    offset: Array
+
+    @property
+    def genetic(self) -> Array:
+        return self.target - self.residual
+
+    def rescaled(self, part: Array, factor: Array) -> "Response":
+        """After the effects behind `part` of the genetic values are multiplied by `factor`."""
+        return self._replace(residual=self.residual + (1 - factor) * part)
+
+
+def learns_sigma(likelihood: Likelihood) -> bool:
+    return isinstance(likelihood, Gaussian) and likelihood.sigma is None
+
+
+def first_response(likelihood: Likelihood, problem: Problem) -> Response:
+    """With all effects at zero."""
+    target, offset, sigma = problem.trait, jnp.zeros_like(problem.trait), 1.0
+    if isinstance(likelihood, Probit):
+        target, offset = offset, offset + ndtri(problem.trait.mean())
+    elif likelihood.sigma is not None:
+        sigma = likelihood.sigma
+    return Response(target, target, jnp.asarray(sigma, float), offset)
+
+
+def update_sigma(
+    likelihood: Likelihood, response: Response, problem: Problem, energy: Array, count: Array, key: Array
+) -> Response:
+    """The `count` effects have `energy` = sum of (effect / prior scale)^2."""
+    if not learns_sigma(likelihood):
+        return response
+    chi_square = 2 * jax.random.gamma(key, (problem.degrees_of_freedom + count) / 2)
+    return response._replace(sigma=jnp.sqrt((jnp.sum(response.residual**2) + energy) / chi_square))
+
+
+def update_liabilities(likelihood: Likelihood, response: Response, problem: Problem, key: Array) -> Response:
+    """Albert and Chib (1993, JASA 88:669). X is orthogonal to the basis, so its coefficients are independent of it."""
+    if not isinstance(likelihood, Probit):
+        return response
+    liability_key, covariate_key = jax.random.split(key)
+    sign, genetic, basis = 2 * problem.trait - 1, response.genetic, problem.basis
+    mean = genetic + response.offset
+    tail = jax.random.uniform(liability_key, sign.shape) * ndtr(sign * mean)
+    liability = mean - sign * ndtri(jnp.maximum(tail, 1e-300))
+    coordinates = jnp.sum(basis * liability, axis=1)
+    variance = 1 / (1 + 1 / (len(sign) * likelihood.covariate_scale**2))
+    drawn = variance * coordinates + variance**0.5 * jax.random.normal(covariate_key, coordinates.shape)
+    target = liability - coordinates @ basis
+    return Response(target, target - genetic, response.sigma, drawn @ basis)
+
+
+def sparse_share(sparse: Array, background: Array) -> Array:
+    """The included variants' share of the genetic variance, from the two parts' genetic values (sample,)."""
+    return jnp.sum(sparse**2) / (jnp.sum(sparse**2) + jnp.sum(background**2) + 1e-300)
+
+
+def describe_fit(likelihood: Likelihood, problem: Problem, genetic: Array, offset: Array, sigma: Array) -> dict:
+    """The likelihood's part of a draw. `pve` is the realised share of the variance left by the covariates."""
+    explained = jnp.mean(genetic**2)
+    draw = {"pve": explained / (explained + sigma**2), "linear_predictor": (genetic + offset).astype(jnp.float32)}
+    if isinstance(likelihood, Probit):
+        return draw | {"log_likelihood": jnp.sum(log_ndtr((2 * problem.trait - 1) * (genetic + offset)))}
+    misfit = jnp.sum((problem.trait - genetic) ** 2) / sigma**2
+    draw["log_likelihood"] = -(problem.degrees_of_freedom * jnp.log(2 * jnp.pi * sigma**2) + misfit) / 2
+    return draw | ({"sigma": sigma} if learns_sigma(likelihood) else {})

@@ -1,0 +1,174 @@
+"""The kernel for scale mixtures of normals."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from priorzoo.inference.kernels.base import Costs, Kernel
+from priorzoo.inference.kernels.group_sweep import list_groups, sweep_groups, with_axes
+from priorzoo.inference.kernels.layers import Layer, Shapes, shapes_of
+from priorzoo.inference.kernels.metropolis import Clock, first_strides
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.kernels.response import describe_fit, first_response, learns_sigma, update_liabilities
+from priorzoo.inference.kernels.shifts import Point, Shifts, Units
+from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, replay
+from priorzoo.inference.kernels.variant_sweep import num_pair_moves, sweep_variants
+from priorzoo.models.inclusion import Indicators
+from priorzoo.models.predictors import Array
+from priorzoo.models.prior import ScaleMixture
+
+
+class MixtureState(NamedTuple):
+    draw: dict[str, Array]
+    point: Point
+    shapes: Shapes
+    slopes: dict[str, Array]
+    strides: dict[str, Array]
+    clock: Clock
+    rng_key: Array
+
+
+@dataclass(frozen=True)
+class ScaleMixtureGibbs(Kernel):
+    """One step sweeps the finest layer of scales, then shifts the parameters above it."""
+
+    prior: ScaleMixture
+    unit: str = "variant"  # the finest layer that has sites
+
+    def prepare(self, problem: Problem) -> Problem:
+        if problem.predictors.groups is None:
+            return problem
+        groups = list_groups(problem.predictors.membership)
+        return problem._replace(extras=with_axes(groups, problem.design) if self.unit == "group" else groups)
+
+    def init(self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: Any) -> Any:
+        (problem,) = model_args
+        start_key, rng_key = jax.random.split(rng_key)
+        units, latents = self._units(problem), draw_latents(self.prior.scales, problem.predictors, start_key)
+        own, shared = latents[self.unit], latents["shared"]
+        if "included" in own:
+            own["included"] &= jnp.cumsum(own["included"]) <= self._most(problem)
+        effects, response = jnp.zeros(problem.predictors.count), first_response(self.likelihood, problem)
+        strides = {
+            kind: first_strides({name: shared[name] for name in names}) for kind, names in _by_kind(shared).items()
+        }
+        state = MixtureState(
+            {},
+            Point(latents, units.replay(latents).result, effects, response),
+            shapes_of(own),
+            _slopes(latents, units),
+            strides | {"sigma": jnp.log(jnp.full(1, len(problem.trait) ** -0.5))},
+            Clock(jnp.zeros((), int), jnp.asarray(num_warmup)),
+            rng_key,
+        )
+        return self._with_draw(state, problem)
+
+    def sample(self, state: MixtureState, model_args: tuple, model_kwargs: Any) -> MixtureState:
+        (problem,) = model_args
+        keys, rate, strides = jax.random.split(state.rng_key, 8), state.clock.learning_rate(), dict(state.strides)
+        point = self._sweep(state, problem, keys[0])
+        shifts, names = Shifts(point, self._units(problem), state.slopes, keys[1]), _by_kind(point.latents["shared"])
+        if names["scalars"]:
+            point, strides["scalars"] = shifts.scalars(point, names["scalars"], strides["scalars"], keys[2], rate)
+        if names["vectors"]:
+            point, strides["vectors"] = shifts.vectors(point, names["vectors"], strides["vectors"], keys[3], rate)
+        if self.unit == "variant" and point.latents["group"]:
+            point = shifts.groups(point, keys[4])
+        if learns_sigma(self.likelihood):
+            point, strides["sigma"] = shifts.sigma(point, strides["sigma"], keys[5], rate)
+        point = point._replace(response=update_liabilities(self.likelihood, point.response, problem, keys[6]))
+        shapes = jax.tree.map(
+            lambda old, new: old + rate * (new - old), state.shapes, shapes_of(point.latents[self.unit])
+        )
+        return self._with_draw(
+            MixtureState({}, point, shapes, state.slopes, strides, state.clock.tick(), keys[7]), problem
+        )
+
+    def estimate(self, state: MixtureState, problem: Problem, key: Array) -> Array:
+        effects, included = self.effects(state, problem), state.point.latents[self.unit].get("included")
+        score = self._weights(state, problem) if included is None else self._units(problem).spread(included)
+        return jnp.stack([score, effects, effects**2])
+
+    def effects(self, state: MixtureState, problem: Problem) -> Array:
+        return self._units(problem).effects(state.point)
+
+    def floor(self, scores: Array) -> float:
+        return float(np.quantile(scores, 0.75)) if len(scores) > 100 else 0.0
+
+    def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
+        count, num_samples = problem.design.codes.shape
+        return Costs(20 + (count + 3 * num_pair_moves(count)) * (0.4 + num_samples / 2000), 0.003 * count)
+
+    def _most(self, problem: Problem) -> int:
+        return (self.prior.size_limit() if isinstance(self.prior, Indicators) else None) or problem.predictors.count
+
+    def _weights(self, state: MixtureState, problem: Problem) -> Array:
+        """1 - kappa (variant,)."""
+        strengths = self._units(problem).spread(state.point.scales) ** 2 * problem.design.norms
+        return strengths / (1 + strengths)
+
+    def _units(self, problem: Problem) -> Units:
+        def run_prior(latents: dict[str, Latents]) -> Replay:
+            predictors = problem.predictors
+            if self.unit == "group":
+                predictors = predictors.take(problem.extras.representatives)
+            run = replay(self.prior.scales, predictors, latents["shared"] | latents["group"] | latents["variant"])
+            return run._replace(result=run.result + jnp.zeros(len(predictors.index)))
+
+        return Units(problem, self.unit, run_prior)
+
+    def _sweep(self, state: MixtureState, problem: Problem, key: Array) -> Point:
+        point, predictors = state.point, problem.predictors
+        run, own = self._units(problem).replay(point.latents), point.latents[self.unit]
+
+        def evaluate(variants: Array, latents: Latents) -> tuple[Array, Array]:
+            given = {name: run.values[name] for name in point.latents["shared"]}
+            if self.unit == "variant":
+                given |= {name: run.values[name][predictors.membership[variants]] for name in point.latents["group"]}
+            few = replay(self.prior.scales, predictors.take(variants), latents, given)
+            return few.result + jnp.zeros(len(variants)), sum(few.log_densities.values(), jnp.zeros(len(variants)))
+
+        log_priors = sum((run.log_densities[name] for name in own), jnp.zeros_like(point.scales))
+        room = self._most(problem) - jnp.sum(own.get("included", 0))
+        layer = Layer(own, point.scales, log_priors, point.unit_effects, point.response.residual, room)
+        sweep = sweep_groups if self.unit == "group" else sweep_variants
+        layer = sweep(layer, problem, evaluate, state.shapes, point.response.sigma, key)
+        response = point.response._replace(residual=layer.residual)
+        return Point(point.latents | {self.unit: layer.latents}, layer.scales, layer.unit_effects, response)
+
+    def _with_draw(self, state: MixtureState, problem: Problem) -> MixtureState:
+        run, response = self._units(problem).replay(state.point.latents), state.point.response
+        draw = run.shared | describe_fit(self.likelihood, problem, response.genetic, response.offset, response.sigma)
+        draw |= {"log_prior": run.log_density(), "effect": self.effects(state, problem)[problem.leading]}
+        included = state.point.latents[self.unit].get("included")
+        draw |= (
+            {"m_eff": jnp.sum(self._weights(state, problem))} if included is None else {"model_size": included.sum()}
+        )
+        return state._replace(draw=draw)
+
+
+def _by_kind(shared: Latents) -> dict[str, list[str]]:
+    return {
+        "scalars": [name for name, u in shared.items() if not u.ndim],
+        "vectors": [name for name, u in shared.items() if u.ndim],
+    }
+
+
+def _slopes(latents: dict[str, Latents], units: Units) -> dict[str, Array]:
+    """The change in the typical log scale when all of a continuous site's latents rise by one."""
+
+    def typical_log_scale(continuous: Latents) -> Array:
+        scales = units.replay(
+            {layer: {n: continuous.get(n, u) for n, u in own.items()} for layer, own in latents.items()}
+        ).result
+        return jnp.sum(jnp.log(jnp.where(scales > 0, scales, 1))) / jnp.maximum(1, jnp.sum(scales > 0))
+
+    slopes = jax.grad(typical_log_scale)(
+        {n: u for layer in latents.values() for n, u in layer.items() if u.dtype != bool}
+    )
+    # A scale is nearly always a simple power of a latent, and only the exact power carries effects at no cost.
+    slopes = {name: jnp.round(2 * slope.sum()) / 2 for name, slope in slopes.items()}
+    return {name: jnp.where(jnp.abs(slope) <= 2, slope, 0) for name, slope in slopes.items()}

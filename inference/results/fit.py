@@ -1,0 +1,132 @@
+"""The result of a fit."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from priorzoo.inference.folders import replacing
+from priorzoo.inference.results import storage
+from priorzoo.inference.results.prediction import predict
+from priorzoo.inputs.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A posterior in the user's units. It is the same whether it was just sampled or opened from a folder.
+
+    Attributes:
+        summary: the contents of summary.json.
+        tables: by name, each also written as NAME.tsv.
+        draws: a DataTree that ArviZ takes as it is.
+        details: arrays by variant or chain that no table has room for.
+        layout: how the study's files were coded, so that new samples are coded alike.
+    """
+
+    summary: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    draws: xr.DataTree
+    details: xr.Dataset
+    layout: dict[str, Any]
+
+    @property
+    def converged(self) -> bool:
+        """If false, `summary["problems"]` says why."""
+        return self.summary["converged"]
+
+    @property
+    def variants(self) -> pd.DataFrame:
+        """Effects per allele, then `ppi ppi_mcse fdr`, or the shrinkage `weight` (1 - kappa) of a one-group prior."""
+        return self.tables["variants"]
+
+    @property
+    def marginal(self) -> pd.DataFrame:
+        """Each variant regressed on its own, for comparison."""
+        return self.tables["marginal"]
+
+    @property
+    def signals(self) -> pd.DataFrame:
+        """Clusters of variants in LD, with the probability that each holds an included variant."""
+        return self._part(self.tables, "signals", "a prior with a point mass on each variant")
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        return self._part(self.tables, "groups", "a grouped prior")
+
+    @property
+    def annotations(self) -> pd.DataFrame:
+        return self._part(self.tables, "annotations", "a co-data prior")
+
+    @property
+    def pve(self) -> dict[str, float]:
+        """The realised share of variance explained: its `mean`, and the `lower` and `upper` ends of a 95% interval."""
+        return self.summary["pve"]
+
+    @property
+    def m_eff(self) -> dict[str, float]:
+        """The sum of the shrinkage weights, likewise."""
+        return self._part(self.summary, "m_eff", "a one-group prior")
+
+    @property
+    def model_size(self) -> pd.Series:
+        """The posterior probability of each number of signals."""
+        sizes = self._part(self.draws["posterior"], "model_size", "a two-group prior").values.ravel()
+        return pd.Series(np.bincount(sizes) / len(sizes), name="probability").rename_axis("size")
+
+    def prior_odds(self) -> pd.Series:
+        """For each size, how much likelier a priori a model with one variant fewer is: the price of one more signal."""
+        odds = self._part(self.details, "prior_odds", "one inclusion probability for all variants").values
+        return pd.Series(odds, pd.RangeIndex(1, len(odds) + 1, name="size"), name="prior_odds")
+
+    def median_model(self) -> pd.DataFrame:
+        """The variants with a PPI above one half (Barbieri and Berger 2004)."""
+        return self.variants[self._part(self.variants, "ppi", "a two-group prior") > 0.5]
+
+    def top_models(self, count: int = 10) -> pd.DataFrame:
+        """The models that were sampled most often. In a large model space even the first has little probability."""
+        sampled = self._part(self.draws, "models", "a prior with a point mass on each variant")["variant_index"].values
+        sampled, names = sampled.reshape(-1, sampled.shape[-1]), self.variants["variant"].to_numpy()
+        visits = Counter(tuple(np.sort(model[model >= 0])) for model in sampled).most_common(count)
+        rows = [(tuple(names[list(model)]), len(model), times / len(sampled)) for model, times in visits]
+        return pd.DataFrame(rows, columns=["variants", "size", "probability"])
+
+    def discoveries(self, fdr: float = 0.05, level: str = "variant") -> pd.DataFrame:
+        """The longest list of variants, or with `level="signal"` of signals, whose expected FDR is at most `fdr`."""
+        if not 0 < fdr < 1 or level not in ("variant", "signal"):
+            raise InputError(f'fdr must be between 0 and 1 and level "variant" or "signal", not {fdr!r} and {level!r}.')
+        table = self.variants if level == "variant" else self.signals
+        rates = self._part(table, "fdr", "a two-group prior, since a shrinkage weight is not a probability")
+        return table[rates <= fdr].sort_values("fdr", kind="stable")
+
+    def predict(self, new: Any, covariates: Any = None) -> pd.DataFrame:
+        """`prediction`, `lower` and `upper` by sample, for a genotype file, a `Data`, a DataFrame or an array.
+
+        The 95% interval is for the new trait value. For a binary trait, all three are probabilities of being a case.
+        """
+        return predict(self.summary, self.variants, self.details, self.layout, new, covariates)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the fit, whole or not at all, in place of any earlier one there."""
+        with replacing(folder) as scratch:
+            self.write(scratch)
+
+    def write(self, empty_folder: os.PathLike[str]) -> None:
+        storage.write(empty_folder, self.summary, self.tables, self.draws, self.details, self.layout)
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "not converged"
+        return f"Fit({self.summary['prior']['name']}, {len(self.variants):,} variants, PVE {self.pve['mean']:.3g}, {state})"
+
+    def _part(self, whole: Any, name: str, need: str) -> Any:
+        if name not in whole:
+            raise InputError(f"This {self.summary['prior']['name']} fit has no {name}: that needs {need}.")
+        return whole[name]
+
+
+def open_fit(folder: str | os.PathLike[str]) -> Fit:
+    """A fit that `Fit.save` or `priorzoo fit` wrote."""
+    return Fit(*storage.read(folder))

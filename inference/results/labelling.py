@@ -1,0 +1,190 @@
+"""From a posterior in the kernels' units to a `Fit` in the user's."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import log_ndtr, stdtr
+
+from priorzoo.inference.posterior import Posterior
+from priorzoo.inference.quadrature import prior_odds
+from priorzoo.inference.results.fit import Fit
+from priorzoo.inference.results.signals import find_signals
+from priorzoo.inference.results.storage import FORMAT_VERSION
+from priorzoo.inference.selection import bayesian_fdr
+from priorzoo.inference.setup import Setup
+from priorzoo.inputs.data import Data
+from priorzoo.models.inclusion import Indicators
+from priorzoo.models.prior import Prior
+from priorzoo.models.zoo import name_of
+
+LIBRARIES = ("priorzoo", "jax", "numpyro", "numpy", "arviz-stats")
+EFFECT_DRAWS_PER_CHAIN = 8
+
+
+def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options: dict[str, Any]) -> Fit:
+    score, mean, square = posterior.chain_moments.mean(axis=0)
+    scales, draws = setup.effect_scales, posterior.draws
+    variants = data.variants.assign(effect=scales * mean, effect_sd=scales * np.sqrt((square - mean**2).clip(0)))
+    if "model_size" in draws:
+        score = score.clip(0, 1)
+        variants = variants.assign(ppi=score, ppi_mcse=posterior.score_errors, fdr=bayesian_fdr(1 - score))
+    elif "m_eff" in draws:
+        variants = variants.assign(weight=score)
+    tables = {"variants": variants, "marginal": _marginal_scan(data, setup), "dropped_variants": data.dropped_variants}
+    if "model_variants" in draws:
+        tables["signals"] = find_signals(variants, draws["model_variants"], setup.problem.design)
+    if "groups" in prior.required():
+        tables["groups"] = _group_table(variants, data)
+    if "annotation_effect" in draws:
+        tables["annotations"] = _annotation_table(draws, data)
+
+    tree = _draw_tree(posterior, data, setup, options["seed"])
+    every = max(1, draws["all_effects"].shape[1] // EFFECT_DRAWS_PER_CHAIN)
+    effects = np.vstack([mean, *draws["all_effects"][:, ::every]])
+    details = _predictor(effects, posterior, data, setup).assign(
+        chain_score=(("chain", "variant"), posterior.chain_moments[:, 0].astype(np.float32)),
+        score_mcse=("variant", posterior.score_errors),
+        effect_mcse=("variant", scales * posterior.effect_errors),
+    )
+    if isinstance(prior, Indicators) and (odds := prior_odds(prior, prior.units(setup.problem.predictors))) is not None:
+        details["prior_odds"] = ("size", odds)
+
+    summary = {"format_version": FORMAT_VERSION, "converged": not posterior.problems, "problems": posterior.problems}
+    summary |= {
+        name: _interval(tree["posterior"][name])
+        for name in ("pve", "sparse_share", "model_size", "m_eff", "sigma")
+        if name in draws
+    }
+    summary |= {"prior": {"name": name_of(type(prior)), "definition": repr(prior)}, **options, "steps": posterior.steps}
+    summary |= {
+        "largest_mcse": float(posterior.score_errors.max()),
+        "mixing": {name: asdict(found) for name, found in posterior.mixing.items()},
+        "data": data.record,
+        "versions": {name: version(name) for name in LIBRARIES},
+    }
+    return Fit(summary, tables, tree, details, data.layout)
+
+
+def _interval(draws: Any) -> dict[str, float]:
+    lower, upper = np.quantile(draws, [0.025, 0.975])
+    return {"mean": float(np.mean(draws)), "lower": float(lower), "upper": float(upper)}
+
+
+def _marginal_scan(data: Data, setup: Setup) -> pd.DataFrame:
+    """Least squares on each variant alone, with the covariates; for a binary trait, on its 0/1 values."""
+    problem, scores = setup.problem, setup.scores
+    trait = problem.trait - (problem.basis @ problem.trait) @ problem.basis
+    norms, freedom = problem.design.norms, problem.degrees_of_freedom - 1
+    error = np.sqrt((trait @ trait - scores**2 / norms).clip(1e-300) / freedom / norms)
+    z = scores / norms / error
+    effect, error = setup.effect_scales * scores / norms, setup.effect_scales * error
+    return data.variants[["variant"]].assign(
+        effect=effect, standard_error=error, z=z, p_value=2 * stdtr(freedom, -abs(z))
+    )
+
+
+def _group_table(variants: pd.DataFrame, data: Data) -> pd.DataFrame:
+    column = "ppi" if "ppi" in variants else "weight"
+    table = variants.groupby(data.groups, observed=True)[column].agg(**{column: "mean", "num_variants": "size"})
+    return table.set_axis(table.index.astype(str)).rename_axis("group").reset_index()
+
+
+def _annotation_table(draws: dict[str, np.ndarray], data: Data) -> pd.DataFrame:
+    """Effects are for one unit of the annotation as it was given."""
+    assert data.annotations is not None
+    effects = draws["annotation_effect"] / data.annotations.to_numpy(float).std(axis=0)
+    included = draws["annotation_included"].mean(axis=(0, 1)) if "annotation_included" in draws else np.nan
+    columns = {"effect": effects.mean(axis=(0, 1)), "effect_sd": effects.std(axis=(0, 1)), "ppi": included}
+    return pd.DataFrame({"annotation": data.annotations.columns.astype(str), **columns})
+
+
+def _draw_tree(posterior: Posterior, data: Data, setup: Setup, seed: int) -> xr.DataTree:
+    """Groups named as ArviZ expects. Those with a value for each sample hold only some of the draws."""
+    draws, scales, leading = dict(posterior.draws), setup.effect_scales, posterior.leading
+    num_chains, num_draws = draws["pve"].shape
+    coords: dict[str, Any] = {"chain": np.arange(num_chains), "draw": np.arange(num_draws)}
+    groups = _pointwise(posterior, data, setup, seed)
+    if "model_variants" in draws:
+        width = max(1, int(draws["model_size"].max()))
+        variants, effects = draws.pop("model_variants")[..., :width], draws.pop("model_effects")[..., :width]
+        draws["effect"] = np.stack([np.sum(effects * (variants == variant), axis=-1) for variant in leading], axis=-1)
+        listed = {"variant_index": variants.astype(np.int32), "effect": effects * scales[variants]}
+        groups["models"] = xr.Dataset({name: (("chain", "draw", "slot"), x) for name, x in listed.items()}, coords)
+    draws["effect"] = draws["effect"] * scales[leading]
+    if "models" in groups and "sparse_share" in draws:
+        draws["sparse_effect"] = draws.pop("effect")
+    if "sigma" in draws:
+        draws["sigma"] = draws["sigma"] * setup.trait_scale
+    del draws["linear_predictor"], draws["all_effects"]
+
+    def dataset(arrays: dict[str, np.ndarray]) -> xr.Dataset:
+        def dims(name: str, array: np.ndarray) -> list[str]:
+            known = (
+                "variant"
+                if name in ("effect", "sparse_effect")
+                else "annotation"
+                if name.startswith("annotation_")
+                else f"{name}_dim"
+            )
+            return ["chain", "draw", known, *(f"{known}_{i}" for i in range(1, array.ndim))][: array.ndim]
+
+        return xr.Dataset({name: (dims(name, array), array) for name, array in arrays.items()}, coords)
+
+    statistics = {name: draws.pop(name) for name in ("diverging", "energy") if name in draws}
+    groups["sample_stats"] = dataset(statistics | {"total_log_likelihood": draws.pop("log_likelihood")})
+    groups["log_prior"] = dataset({"prior": draws.pop("log_prior")})
+    names = data.variants["variant"].iloc[leading].astype(str)
+    # ArviZ selects by label, so IDs that repeat, such as ".", get their row number.
+    names = names.mask(names.duplicated(keep=False), names + "#" + names.index.astype(str))
+    labelled = dataset(draws).assign_coords(variant=names.to_numpy(str))
+    if data.annotations is not None and "annotation" in labelled.dims:
+        labelled = labelled.assign_coords(annotation=data.annotations.columns.to_numpy(str))
+    return xr.DataTree.from_dict({"posterior": labelled, **groups})
+
+
+def _pointwise(posterior: Posterior, data: Data, setup: Setup, seed: int) -> dict[str, xr.Dataset]:
+    """The trait, and thinned linear predictors with each sample's log likelihood."""
+    predictor, stride, basis = posterior.draws["linear_predictor"], posterior.predictor_stride, setup.problem.basis
+    draw = stride * np.arange(predictor.shape[1])
+    if data.binary:
+        log_likelihood = log_ndtr((2 * data.trait - 1) * predictor)
+    else:
+        sigma = posterior.draws["sigma"][:, draw, None] if "sigma" in posterior.draws else 1.0
+        sigma = setup.trait_scale * sigma
+        # The chains integrate the covariate effects out, so they are drawn here.
+        noise = np.random.default_rng(seed).standard_normal((*predictor.shape[:2], len(basis)))
+        predictor = setup.trait_scale * predictor.astype(float) + (basis @ data.trait + sigma * noise) @ basis
+        log_likelihood = -(((data.trait - predictor) / sigma) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * sigma)
+    samples = {"sample": data.samples.to_numpy(str)}
+    dims, coords = ("chain", "draw", "sample"), {"chain": np.arange(len(predictor)), "draw": draw, **samples}
+    return {
+        "observed_data": xr.Dataset({"trait": ("sample", data.trait)}, samples),
+        "log_likelihood": xr.Dataset({"trait": (dims, log_likelihood.astype(np.float32))}, coords),
+        "linear_predictor": xr.Dataset({"trait": (dims, predictor)}, coords),
+    }
+
+
+def _predictor(effects: np.ndarray, posterior: Posterior, data: Data, setup: Setup) -> xr.Dataset:
+    """What prediction needs. `effects` (1 + draw, variant) holds the posterior mean and then a few draws."""
+    design, covariates = setup.problem.design, data.covariates.to_numpy(float)
+    trait = posterior.draws["linear_predictor"].mean(axis=(0, 1), dtype=float) if data.binary else data.trait
+    coordinates = design.covariates @ trait - setup.trait_scale * effects @ design.loadings
+    slopes = np.linalg.solve(design.covariates @ (covariates - covariates.mean(axis=0)), coordinates.T).T
+    effects = effects * setup.effect_scales
+    has_intercept = len(setup.problem.basis) > len(design.covariates)
+    intercept = (
+        has_intercept * trait.mean() - slopes @ covariates.mean(axis=0) + effects @ (design.means - design.centres)
+    )
+    return xr.Dataset(
+        {
+            "mean": ("variant", design.means),
+            "variance": ("variant", data.genotypes.variances),
+            "effect_draws": (("effect_draw", "variant"), effects[1:].astype(np.float32)),
+            "covariate_effects": (("mean_and_draw", "covariate"), slopes),
+            "intercept": ("mean_and_draw", intercept),
+        }
+    )

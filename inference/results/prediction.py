@@ -1,0 +1,42 @@
+"""Predicting new samples."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import ndtr, ndtri
+
+from priorzoo.inputs.align import align, align_covariates
+from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.labels import examples
+
+MOST_ABSENT_SHARE = 0.05
+
+
+def predict(
+    summary: dict[str, Any], variants: pd.DataFrame, details: xr.Dataset, layout: dict, new: Any, covariates: Any
+) -> pd.DataFrame:
+    """The posterior mean, with a normal interval whose width comes from a few draws of all the effects."""
+    aligned = align(new, variants, details["mean"].values, summary["data"]["coding"], layout)
+    effects = np.vstack([variants["effect"], details["effect_draws"].values])
+    shares = effects[0] ** 2 * details["variance"].values
+    lost = np.where(aligned.present, 0, shares)
+    if lost.sum() > MOST_ABSENT_SHARE * shares.sum():
+        worst = variants["variant"].to_numpy()[np.argsort(-lost)[: np.count_nonzero(lost)]]
+        raise InputError(
+            f"The new genotypes lack, or have other alleles for, {np.sum(~aligned.present):,} variants that carry "
+            f"{lost.sum() / shares.sum():.0%} of the prediction: {examples(worst)}."
+        )
+    adjustment = align_covariates(covariates, aligned, layout).to_numpy(float) @ details["covariate_effects"].values.T
+    values = aligned.dot(effects.T) + adjustment + details["intercept"].values
+    mean, variance = values[:, 0], values[:, 1:].var(axis=1, ddof=1)
+    sides, num_samples = ndtri([0.025, 0.975]), summary["data"]["samples"]["kept"]
+    if summary["data"]["trait"]["binary"]:
+        variance += np.pi / 2 / num_samples  # of the intercept, at its smallest
+        columns = ndtr([mean / np.sqrt(1 + variance), *(mean + side * np.sqrt(variance) for side in sides)])
+    else:
+        sigma = summary["known_sigma"] or summary["sigma"]["mean"]
+        variance += sigma**2 * (1 + (summary["intercept"] + len(layout["covariates"])) / num_samples)
+        columns = np.array([mean, *(mean + side * np.sqrt(variance) for side in sides)])
+    return pd.DataFrame(columns.T, aligned.samples, ["prediction", "lower", "upper"])

@@ -1,0 +1,61 @@
+"""A fit's files. The text tables are for people; fit.nc holds the same tables to full precision, and is what is read."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import xarray as xr
+
+from priorzoo.inference.folders import SUMMARY
+from priorzoo.inference.tsv import write_table
+from priorzoo.inputs.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def write(
+    folder: os.PathLike[str],
+    summary: dict[str, Any],
+    tables: dict[str, pd.DataFrame],
+    draws: xr.DataTree,
+    details: xr.Dataset,
+    layout: dict[str, Any],
+) -> None:
+    path = Path(folder)
+    groups = {"details": details.assign(layout=json.dumps(layout))}
+    for name, table in tables.items():
+        columns = {str(key): _plain(column) for key, column in table.items()}
+        write_table(pl.DataFrame(columns), path / f"{name}.tsv")
+        groups[f"tables/{name}"] = xr.Dataset({key: ("row", column) for key, column in columns.items()})
+    xr.DataTree.from_dict(groups).to_netcdf(path / "fit.nc", engine="h5netcdf")
+    draws.to_netcdf(path / "posterior.nc", engine="h5netcdf")
+    (path / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+
+
+def read(folder: str | os.PathLike[str]) -> tuple:
+    """The arguments that `write` was given."""
+    path = Path(folder)
+    try:
+        summary = json.loads((path / SUMMARY).read_text(encoding="utf-8"))
+        if summary["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has format {summary['format_version']}, from a later priorzoo. Upgrade to open it."
+            )
+        stored, draws = (xr.load_datatree(path / name, engine="h5netcdf") for name in ("fit.nc", "posterior.nc"))
+        tables = {
+            name: node.to_dataset().to_dataframe().reset_index(drop=True) for name, node in stored["tables"].items()
+        }
+        details = stored["details"].to_dataset()
+        return summary, tables, draws, details.drop_vars("layout"), json.loads(details["layout"].item())
+    except InputError:
+        raise
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{folder} does not hold a whole fit: {error}") from error
+
+
+def _plain(column: pd.Series) -> np.ndarray:
+    return column.to_numpy() if column.dtype.kind in "iuf" else column.to_numpy(str)

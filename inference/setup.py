@@ -1,0 +1,78 @@
+"""From a labelled study to the arrays that the kernels work on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from priorzoo.inference.kernels.design import Design
+from priorzoo.inference.kernels.guide import make_guide
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inputs.columns import independent_basis
+from priorzoo.inputs.data import Data
+from priorzoo.inputs.errors import InputError
+from priorzoo.models.predictors import Predictors
+
+NUM_LEADING = 32
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A problem, and the way back to the user's units.
+
+    Attributes:
+        trait_scale: the trait's unit inside the problem.
+        scores: (variant,) each column times the trait, both with the covariates projected out.
+    """
+
+    problem: Problem
+    trait_scale: float
+    scores: np.ndarray
+
+    @property
+    def effect_scales(self) -> np.ndarray:
+        """(variant,) from the kernels' effects to effects per allele in the trait's units."""
+        return self.trait_scale * self.problem.design.scales
+
+
+def describe_variants(data: Data, standardize: bool = True, intercept: bool = True) -> Predictors:
+    """What a prior may know of the study. Annotations are centred and scaled, so their units do not matter."""
+    variances = np.ones(data.num_variants) if standardize else _mean_squares(data, intercept)
+    membership = None if data.groups is None else np.asarray(data.groups.codes, np.int64)
+    annotations = None if data.annotations is None else data.annotations.to_numpy(float)
+    if annotations is not None:
+        annotations = (annotations - annotations.mean(axis=0)) / annotations.std(axis=0)
+    return Predictors.of(data.num_samples, variances, membership, annotations)
+
+
+def set_up(data: Data, standardize: bool, intercept: bool, sigma: float | None) -> Setup:
+    if not intercept and (data.binary or data.covariates.shape[1]):
+        raise InputError("A model with no intercept takes neither covariates nor a binary trait.")
+    genotypes, num_samples, count = data.genotypes, data.num_samples, data.num_variants
+    covariates = np.ascontiguousarray(independent_basis(data.covariates)[0].T)
+    basis = np.vstack([np.full((int(intercept), num_samples), num_samples**-0.5), covariates])
+    trait = data.trait - intercept * data.trait.mean()
+    trait = trait - (basis @ trait) @ basis
+    trait_scale = 1.0 if data.binary else sigma or float(np.sqrt(np.mean(trait**2)))
+    trait /= trait_scale
+
+    mean_squares = _mean_squares(data, intercept)
+    scales = mean_squares**-0.5 if standardize else np.ones(count)
+    vectors = np.vstack([trait, covariates]).T
+    products = np.concatenate([genotypes.centred(block) @ vectors for block in genotypes.blocks()]) * scales[:, None]
+    scores = products[:, 0] + (not intercept) * genotypes.means * scales * trait.sum()
+    loadings = np.ascontiguousarray(products[:, 1:])
+    norms = num_samples * mean_squares * scales**2 - np.sum(loadings**2, axis=1)
+    design = Design(genotypes.codes, genotypes.means, intercept * genotypes.means, scales, covariates, loadings, norms)
+
+    # Until the chains know better, proposals follow the marginal evidence.
+    evidence = np.minimum(scores**2 / norms / np.mean(trait**2), 1e3) / 2
+    guide = make_guide(expit(evidence - np.log(count) - 1), np.arange(count))
+    leading = np.sort(np.argsort(-evidence, kind="stable")[:NUM_LEADING])
+    predictors = describe_variants(data, standardize, intercept)
+    problem = Problem(design, predictors, data.trait if data.binary else trait, basis, guide, leading)
+    return Setup(problem, trait_scale, scores)
+
+
+def _mean_squares(data: Data, intercept: bool) -> np.ndarray:
+    return data.genotypes.variances + (not intercept) * data.genotypes.means**2

@@ -1,0 +1,102 @@
+"""Running summaries of several chains, in memory that does not grow with their length."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+FEWEST_BATCHES = 8
+DROPPED_BATCHES = 2
+DRAWS_PER_BATCH = 128
+PREDICTOR_VALUES_PER_BATCH = 2**16
+
+
+@dataclass
+class Batch:
+    """Consecutive rounds. `sums` is (chain, 3, variant), and each of `draws` is a list of arrays (chain, ...)."""
+
+    sums: np.ndarray
+    rounds: int = 0
+    draws: dict[str, list[np.ndarray]] = field(default_factory=dict)
+
+
+class Tally:
+    """Equal batches of rounds. When there are too many, the earliest go as burn-in and the others merge in pairs."""
+
+    def __init__(self) -> None:
+        self.batches: list[Batch] = []
+        self.batch_rounds = 1
+        self.strides: dict[str, int] = {}
+
+    def add(self, moments: np.ndarray, draws: dict[str, np.ndarray]) -> None:
+        """One round: mean estimates (chain, 3, variant), and draws (chain, draw, ...) by name."""
+        if self.is_full:
+            self._merge()
+        if len(self.complete) == len(self.batches):
+            self.batches.append(Batch(np.zeros(moments.shape)))
+        batch = self.batches[-1]
+        for name, values in draws.items():
+            count = values.shape[1]
+            stride = self.strides[name] = max(1, count * self.batch_rounds // _most_draws(name, values))
+            kept = values[:, -batch.rounds * count % stride :: stride]
+            batch.draws.setdefault(name, []).extend(kept.swapaxes(0, 1).copy())
+        batch.sums += moments
+        batch.rounds += 1
+
+    def _merge(self) -> None:
+        kept = self.batches[DROPPED_BATCHES:]
+        self.batches = []
+        for early, late in zip(kept[::2], kept[1::2], strict=True):
+            draws = {name: values + late.draws[name] for name, values in early.draws.items()}
+            for name, values in draws.items():
+                draws[name] = values[::2] if len(values) > _most_draws(name, values[0]) else values
+            early.sums += late.sums
+            self.batches.append(Batch(early.sums, 2 * early.rounds, draws))
+        self.batch_rounds *= 2
+
+    @property
+    def complete(self) -> list[Batch]:
+        return [batch for batch in self.batches if batch.rounds == self.batch_rounds]
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.complete) == 2 * FEWEST_BATCHES + DROPPED_BATCHES
+
+    @property
+    def rounds(self) -> int:
+        return sum(batch.rounds for batch in self.batches)
+
+    def chain_means(self) -> np.ndarray:
+        """(chain, 3, variant)."""
+        return sum((batch.sums for batch in self.batches[1:]), self.batches[0].sums) / self.rounds
+
+    def errors(self, moment: int = 0) -> np.ndarray:
+        """Monte Carlo standard errors (variant,) of one moment's mean over all chains, by batch means.
+
+        Neighbouring batches that still resemble each other widen the error, up to the point where each chain counts
+        as a single draw. That is what chains stuck on different answers get.
+        """
+        batches = self.complete
+        centre = sum(batch.sums[:, moment].mean(axis=0) for batch in batches) / len(batches)
+        squares, products, previous = np.zeros_like(centre), np.zeros_like(centre), None
+        for batch in batches:
+            deviations = batch.sums[:, moment] - centre
+            squares += np.einsum("cv,cv->v", deviations, deviations)
+            products += 0 if previous is None else np.einsum("cv,cv->v", deviations, previous)
+            previous = deviations
+        count = len(batches) * len(batches[0].sums)
+        correlation = np.clip(products / np.maximum(squares, 1e-300), 0, 0.999)
+        inflation = np.minimum((1 + correlation) / (1 - correlation), len(batches))
+        return np.sqrt(squares * inflation / (count * max(1, count - 1))) / self.batch_rounds
+
+    def draws(self, name: str) -> np.ndarray:
+        """(chain, draw, ...)."""
+        return np.stack([draw for batch in self.batches for draw in batch.draws[name]], axis=1)
+
+
+def _most_draws(name: str, values: np.ndarray) -> int:
+    """A power of two. Fewer are kept of draws that have a value for each variant or sample."""
+    if name == "all_effects":
+        return 1
+    if name != "linear_predictor":
+        return DRAWS_PER_BATCH
+    return 2 ** int(np.clip(np.log2(PREDICTOR_VALUES_PER_BATCH / values.shape[-1]), 0, 4))

@@ -1,0 +1,5 @@
+import sys
+
+from priorzoo.cli import main
+
+sys.exit(main())

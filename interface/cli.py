@@ -1,0 +1,38 @@
+"""The `priorzoo` command. Each subcommand is a module with a `main`, imported only when it is run."""
+
+import sys
+from importlib import import_module
+
+from priorzoo.inputs.errors import InputError
+
+COMMANDS = {
+    "demo": "simulate a small study, fit it and compare with the truth",
+    "fit": "fit a sparse regression to genotype and phenotype files",
+    "priors": "list the priors and their settings",
+    "report": "write the report of a saved fit again",
+    "torus": "estimate enrichment by EM, with the flags of the TORUS program",
+}
+USAGE = "\n".join(
+    [
+        "usage: priorzoo COMMAND [--help] ...\n\nBayesian variable selection for genetics.\n",
+        *(f"  {name:8}{purpose}" for name, purpose in COMMANDS.items()),
+        "\nExit status: 0 done, 2 bad input, 3 finished but not converged.",
+    ]
+)
+
+
+def main(argv: list[str] | None = None) -> int:
+    command, *words = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help"):
+        print(USAGE)
+        return 0
+    try:
+        if command not in COMMANDS:
+            raise InputError(f"Unknown command {command!r}. Choose from {', '.join(COMMANDS)}.")
+        return import_module(f"priorzoo.commands.{command}").main(words)
+    except InputError as error:
+        print(f"priorzoo: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("priorzoo: Interrupted. Nothing was written.", file=sys.stderr)
+        return 130
