@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from priorzoo.diagnostics.page import render
-from priorzoo.inference.folders import SUMMARY, replacing
+from priorzoo.inference.results.folders import SUMMARY, replacing
+from priorzoo.inference.results.tsv import write_table
 from priorzoo.inference.torus.result import TorusFit
-from priorzoo.inference.tsv import write_table
 
 TABLES = ("annotations", "loci", "pairs", "grid", "trace")
 MAX_FOREST_ROWS = 60

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from priorzoo.inference.driver import Limits, sample
+from priorzoo.inference.chains.driver import Limits, sample
 from priorzoo.inference.exact import enumerate_models
 from priorzoo.inference.kernels.compiling import numerics
 from priorzoo.inference.methods import METHODS, choose_kernel

@@ -8,11 +8,11 @@ import numpyro.distributions as dist
 from numpyro import handlers
 
 from priorzoo.inference.kernels.base import Kernel
-from priorzoo.inference.kernels.collapsed import CollapsedGibbs
 from priorzoo.inference.kernels.compiling import SPLITMIX
-from priorzoo.inference.kernels.scale_mixture import ScaleMixtureGibbs
+from priorzoo.inference.kernels.one_group.scale_mixture import ScaleMixtureGibbs
 from priorzoo.inference.kernels.sites import draw_latents, layer_of, replay
 from priorzoo.inference.kernels.stock import Stock
+from priorzoo.inference.kernels.two_group.collapsed import CollapsedGibbs
 from priorzoo.inputs.errors import InputError
 from priorzoo.models.likelihood import Likelihood
 from priorzoo.models.predictors import Array, Predictors

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from priorzoo.inference.convergence import Mixing
+from priorzoo.inference.chains.convergence import Mixing
 
 
 @dataclass(frozen=True)

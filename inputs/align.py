@@ -11,11 +11,11 @@ from priorzoo.inputs.coding import recode
 from priorzoo.inputs.columns import encode
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.load import open_genotypes
+from priorzoo.inputs.files.sources import Source, from_matrix
+from priorzoo.inputs.files.tables import read_table, select
 from priorzoo.inputs.genotypes import BLOCK_VALUES, block_slices, centre, is_missing
 from priorzoo.inputs.labels import as_frame, as_text, examples, locate, take
-from priorzoo.inputs.load import open_genotypes
-from priorzoo.inputs.sources import Source, from_matrix
-from priorzoo.inputs.tables import read_table, select
 
 UNKNOWN_ALLELES = ["0", ".", ""]
 

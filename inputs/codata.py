@@ -7,8 +7,8 @@ import pandas as pd
 
 from priorzoo.inputs.columns import encode, find_levels, independent_basis
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.sources import Source
 from priorzoo.inputs.labels import as_frame, as_text, examples, locate, take
-from priorzoo.inputs.sources import Source
 
 
 def join_groups(groups: Any, source: Source, kept: np.ndarray) -> tuple[pd.Categorical, dict[str, int]]:

@@ -10,9 +10,9 @@ from priorzoo.inputs.codata import join_annotations, join_groups
 from priorzoo.inputs.coding import CODINGS
 from priorzoo.inputs.columns import COLLINEAR, encode, find_levels, independent_basis, is_constant, unit_vector
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.sources import Source, from_matrix
 from priorzoo.inputs.labels import as_frame, as_text, examples, locate, require_unique, take
 from priorzoo.inputs.screen import screen
-from priorzoo.inputs.sources import Source, from_matrix
 from priorzoo.inputs.traits import code_trait
 
 MIN_SAMPLES = 3  # beside one for each covariate: the intercept, an effect and the noise

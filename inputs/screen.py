@@ -6,6 +6,7 @@ import numpy as np
 
 from priorzoo.inputs.coding import counts_major, recode
 from priorzoo.inputs.columns import COLLINEAR, ROUNDING
+from priorzoo.inputs.files.sources import Source
 from priorzoo.inputs.genotypes import (
     BLOCK_VALUES,
     Genotypes,
@@ -16,7 +17,6 @@ from priorzoo.inputs.genotypes import (
     observed_means,
 )
 from priorzoo.inputs.labels import as_text
-from priorzoo.inputs.sources import Source
 
 REASONS = np.array(["", "no calls", "does not vary", "explained by the covariates"])
 

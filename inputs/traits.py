@@ -29,8 +29,9 @@ def code_trait(column: pd.Series, binary: bool | None, where: str) -> tuple[np.n
         return np.where(values == 0, np.nan, values - 1), {"control": 1, "case": 2}
     if seen == {0, 1, 2}:
         raise InputError(
-            f"{trait} mixes 0, 1 and 2. Declare it binary (--binary, or binary=True) to read 0 as missing, 1 as control and "
-            "2 as case, as PLINK does, or continuous (--continuous, or binary=False) to fit the numbers."
+            f"{trait} mixes 0, 1 and 2. Declare it binary (--binary, or binary=True) to read 0 as missing, "
+            "1 as control and 2 as case, as PLINK does, or continuous (--continuous, or binary=False) to fit the "
+            "numbers."
         )
     if seen - {-9} in ({0, 1}, {1, 2}, {0, 1, 2}):
         raise InputError(f"{trait} holds case-control codes and -9. Use NaN for missing values.")

@@ -6,7 +6,7 @@ from typing import Any
 _HOMES = {
     "inputs.data": ["Data"],
     "inputs.errors": ["InputError"],
-    "inputs.load": ["load"],
+    "inputs.files.load": ["load"],
     "inputs.simulate": ["simulate"],
     "models.global_local": ["GlobalLocal"],
     "models.horseshoes": [

@@ -131,7 +131,7 @@ class R2D2(ScaleMixture):
 
 
 def _concentration(num_signals: float, pve: float, predictors: Predictors) -> float:
-    """The `a` at which the mean m_eff is `num_signals`, or else 100 times that, if so little variance cannot give it."""
+    """The `a` at which the mean m_eff is `num_signals`, or 100 times that if so little variance cannot give it."""
     tails = np.geomspace(1e-12, 1, 4000)
 
     def excess(log_a: float) -> float:

@@ -93,7 +93,7 @@ class GroupSpikeSlab(Slab, ScaleMixture):
 
 
 class BSLMM(PVE):
-    """`PVE` with a polygenic background, for related samples (Zhou, Carbonetto and Stephens 2013, PLoS Genet 9:e1003264)::
+    """`PVE` with a polygenic background, for related samples (Zhou et al. 2013, PLoS Genet 9:e1003264)::
 
     heritability, slab_share ~ Uniform(0, 1),  odds = heritability / (1 - heritability)
     effect_j ~ Normal(0, var=odds * (included_j * slab_share / included variance + (1 - slab_share) / all variance))

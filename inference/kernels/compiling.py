@@ -16,6 +16,7 @@ from jax.extend.random import define_prng_impl
 
 from priorzoo.models.predictors import Array
 
+# Region analysis spares a copy of each array that a loop updates in place.
 # Library fusions cannot run inside one compiled function, and tree reductions defeat its vectoriser.
 CPU_OPTIONS = {
     "xla_cpu_copy_insertion_use_region_analysis": True,
@@ -63,7 +64,7 @@ def compile_whole(function: Callable, *arguments: Any) -> Callable:
 
 
 def _as_one_call(function: Callable) -> Callable:
-    """XLA aborts if such a call has an unused argument. So it also returns a number from each, and takes no empty one."""
+    """XLA aborts if such a call has an unused argument, so it returns a number from each and takes no empty one."""
 
     def outer(*arguments: Any) -> tuple:
         leaves, structure = jax.tree.flatten(arguments)

@@ -28,4 +28,4 @@ class Problem(NamedTuple):
 
     @property
     def degrees_of_freedom(self) -> int:
-        return len(self.trait) - len(self.basis)
+        return self.predictors.num_samples - len(self.basis)

@@ -1,7 +1,7 @@
 """NumPyro's own samplers on the model as it is written: the reference for the tuned kernels."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
@@ -39,7 +39,7 @@ class Stock(Kernel):
 
     @cached_property
     def inner(self) -> Any:
-        nuts = NUTS(self.regression, target_accept_prob=0.9, init_strategy=_start)
+        nuts = NUTS(self.regression, target_accept_prob=0.9, init_strategy=partial(_start))
         return DiscreteHMCGibbs(nuts, modified=True) if self.discrete else nuts
 
     def prepare(self, problem: Problem) -> Problem:
@@ -110,5 +110,5 @@ class Stock(Kernel):
 def _start(site: dict[str, Any] | None = None) -> Any:
     """From the prior, which keeps to its own scale and limits, wherever it can be sampled."""
     if site is None:
-        return _start
+        return partial(_start)
     return init_to_uniform(site) if site["name"] == "sigma" else init_to_sample(site)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from priorzoo.inference.folders import replacing
 from priorzoo.inference.results import storage
+from priorzoo.inference.results.folders import replacing
 from priorzoo.inference.results.prediction import predict
 from priorzoo.inputs.errors import InputError
 
@@ -119,7 +119,8 @@ class Fit:
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"
-        return f"Fit({self.summary['prior']['name']}, {len(self.variants):,} variants, PVE {self.pve['mean']:.3g}, {state})"
+        name = self.summary["prior"]["name"]
+        return f"Fit({name}, {len(self.variants):,} variants, PVE {self.pve['mean']:.3g}, {state})"
 
     def _part(self, whole: Any, name: str, need: str) -> Any:
         if name not in whole:

@@ -1,4 +1,4 @@
-"""A fit's files. The text tables are for people; fit.nc holds the same tables to full precision, and is what is read."""
+"""A fit's files. The text tables are for people; fit.nc holds the same tables, and is what is read back."""
 
 import json
 import os
@@ -10,8 +10,8 @@ import pandas as pd
 import polars as pl
 import xarray as xr
 
-from priorzoo.inference.folders import SUMMARY
-from priorzoo.inference.tsv import write_table
+from priorzoo.inference.results.folders import SUMMARY
+from priorzoo.inference.results.tsv import write_table
 from priorzoo.inputs.errors import InputError
 
 FORMAT_VERSION = 1

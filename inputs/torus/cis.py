@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from priorzoo.inputs import sources
 from priorzoo.inputs.columns import COLLINEAR, encode, find_levels, finite_numbers, independent_basis, is_constant
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files import sources
+from priorzoo.inputs.files.load import open_genotypes
+from priorzoo.inputs.files.tables import read_table, select
 from priorzoo.inputs.genotypes import block_slices, centre, observed_means
 from priorzoo.inputs.labels import as_frame, as_text, examples, locate, require_unique, take
-from priorzoo.inputs.load import open_genotypes
-from priorzoo.inputs.tables import read_table, select
 from priorzoo.inputs.torus.names import NameIndex
 from priorzoo.inputs.torus.pairs import MAX_PAIRS, Pairs
 from priorzoo.inputs.torus.positions import Chromosomes, genome_coordinate, read_map

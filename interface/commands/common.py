@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import priorzoo as pz
-from priorzoo.inference.folders import replacing
+from priorzoo.inference.results.folders import replacing
 from priorzoo.inputs.errors import InputError
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import priorzoo as pz
 from priorzoo.commands.common import Parser, deliver
-from priorzoo.inference.folders import check_writable
+from priorzoo.inference.results.folders import check_writable
 from priorzoo.inputs.errors import InputError
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpyro.distributions as dist
 
 from priorzoo.inputs.errors import InputError
-from priorzoo.inputs.load import read_inclusion
+from priorzoo.inputs.files.load import read_inclusion
 from priorzoo.models.inclusion import Inclusion
 from priorzoo.models.prior import Prior
 from priorzoo.models.zoo import make_prior

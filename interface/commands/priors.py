@@ -21,7 +21,5 @@ def main(argv: list[str]) -> int:
             default = "" if declared.default is None else f" (default: {describe(declared.default)})"
             print(f"    {declared.name:20}{declared.metadata['meaning']}{default}")
         print()
-    print(
-        'Give a setting with --set KEY=VALUE. A number fixes it; a distribution, as in "inclusion=Beta(1, 99)", is learned.'
-    )
+    print('Use --set KEY=VALUE. A number fixes a setting; a distribution, as in "inclusion=Beta(1, 99)", is learned.')
     return 0

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import priorzoo as pz
 from priorzoo.commands.common import REPORT, Parser
-from priorzoo.inference.folders import claim
+from priorzoo.inference.results.folders import claim
 
 
 def main(argv: list[str]) -> int:

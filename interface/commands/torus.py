@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-from priorzoo.inference.folders import check_writable
+from priorzoo.inference.results.folders import check_writable
 from priorzoo.inference.torus import formats
 from priorzoo.inference.torus.fit import MAX_ITERATIONS, torus
 from priorzoo.inference.torus.result import TorusFit

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.load import load
 from priorzoo.inputs.genotypes import MISSING
-from priorzoo.inputs.load import load
 from priorzoo.inputs.simulate import simulate
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from priorzoo.inputs.errors import InputError
-from priorzoo.inputs.tables import read_table, select
+from priorzoo.inputs.files.tables import read_table, select
 
 
 @pytest.fixture

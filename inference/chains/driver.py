@@ -15,14 +15,14 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
-from priorzoo.inference.convergence import UNWATCHED, Mixing, mixing, objections
+from priorzoo.inference.chains.convergence import UNWATCHED, Mixing, mixing, objections
+from priorzoo.inference.chains.rounds import DRAWS_PER_ROUND, compiled, first_state, run_round
+from priorzoo.inference.chains.tally import FEWEST_BATCHES, Tally
 from priorzoo.inference.kernels.base import Kernel
 from priorzoo.inference.kernels.compiling import random_key
 from priorzoo.inference.kernels.guide import clump, make_guide
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.posterior import Posterior
-from priorzoo.inference.rounds import DRAWS_PER_ROUND, compiled, first_state, run_round
-from priorzoo.inference.tally import FEWEST_BATCHES, Tally
 
 # In modelled microseconds, for one chain.
 SHORTEST_ROUND = 1e4

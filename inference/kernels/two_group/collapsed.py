@@ -9,13 +9,10 @@ import numpy as np
 from jax import lax
 from jax.scipy.special import logit
 
-from priorzoo.inference.kernels.background import find_background
 from priorzoo.inference.kernels.base import Costs, Kernel
 from priorzoo.inference.kernels.design import at, put
 from priorzoo.inference.kernels.metropolis import Clock, first_strides, metropolis
-from priorzoo.inference.kernels.page import Page, Target, blank_page, draw_effects, enter, wander
 from priorzoo.inference.kernels.problem import Problem
-from priorzoo.inference.kernels.rao_blackwell import conditional_moments
 from priorzoo.inference.kernels.response import (
     Response,
     describe_fit,
@@ -25,7 +22,10 @@ from priorzoo.inference.kernels.response import (
     update_sigma,
 )
 from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, replay
-from priorzoo.inference.kernels.sparse import Sparse, log_slab_density
+from priorzoo.inference.kernels.two_group.background import find_background
+from priorzoo.inference.kernels.two_group.page import Page, Target, blank_page, draw_effects, enter, wander
+from priorzoo.inference.kernels.two_group.rao_blackwell import conditional_moments
+from priorzoo.inference.kernels.two_group.sparse import Sparse, log_slab_density
 from priorzoo.models.predictors import Array
 from priorzoo.models.prior import TwoGroup
 

@@ -8,8 +8,8 @@ import pandas as pd
 from bed_reader import open_bed
 
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.sources import VARIANT_COLUMNS, Source
 from priorzoo.inputs.labels import examples
-from priorzoo.inputs.sources import VARIANT_COLUMNS, Source
 
 MAGIC = b"\x6c\x1b\x01"
 FAM_COLUMNS = ["family", "sample", "father", "mother", "sex", "phenotype"]

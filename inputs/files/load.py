@@ -7,10 +7,10 @@ import pandas as pd
 
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.plink import open_plink
+from priorzoo.inputs.files.sources import Source
+from priorzoo.inputs.files.tables import read_table, select
 from priorzoo.inputs.labels import examples
-from priorzoo.inputs.plink import open_plink
-from priorzoo.inputs.sources import Source
-from priorzoo.inputs.tables import read_table, select
 
 FORMATS = {".bed": open_plink}
 

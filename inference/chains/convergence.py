@@ -46,7 +46,7 @@ def objections(errors: np.ndarray, tolerance: float, parameters: dict[str, Mixin
     found = []
     if loose := int(np.sum(~(errors < tolerance))):
         found.append(
-            f"The Monte Carlo error is above {tolerance:g} for {loose:,} of the variants, and reaches {errors.max():.3f}."
+            f"The Monte Carlo error is above {tolerance:g} for {loose:,} of the variants, up to {errors.max():.3f}."
         )
     for name, parameter in parameters.items():
         if not parameter.rhat < MOST_RHAT:

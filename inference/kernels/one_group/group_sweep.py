@@ -8,8 +8,8 @@ import numpy as np
 from jax import lax
 
 from priorzoo.inference.kernels.design import Design, at, put
-from priorzoo.inference.kernels.layers import Evaluate, Layer, Shapes, propose, room_after
 from priorzoo.inference.kernels.metropolis import accepts
+from priorzoo.inference.kernels.one_group.layers import Evaluate, Layer, Shapes, propose, room_after
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.sites import choose
 from priorzoo.models.predictors import Array

@@ -15,7 +15,7 @@ from jax import lax
 from priorzoo.inference.kernels.design import at, put
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import Response
-from priorzoo.inference.kernels.sparse import Sparse, log_slab_density
+from priorzoo.inference.kernels.two_group.sparse import Sparse, log_slab_density
 from priorzoo.models.predictors import Array
 
 

@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from priorzoo.inference.kernels.base import Costs, Kernel
-from priorzoo.inference.kernels.group_sweep import list_groups, sweep_groups, with_axes
-from priorzoo.inference.kernels.layers import Layer, Shapes, shapes_of
 from priorzoo.inference.kernels.metropolis import Clock, first_strides
+from priorzoo.inference.kernels.one_group.group_sweep import list_groups, sweep_groups, with_axes
+from priorzoo.inference.kernels.one_group.layers import Layer, Shapes, shapes_of
+from priorzoo.inference.kernels.one_group.shifts import Point, Shifts, Units
+from priorzoo.inference.kernels.one_group.variant_sweep import num_pair_moves, sweep_variants
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import describe_fit, first_response, learns_sigma, update_liabilities
-from priorzoo.inference.kernels.shifts import Point, Shifts, Units
 from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, replay
-from priorzoo.inference.kernels.variant_sweep import num_pair_moves, sweep_variants
 from priorzoo.models.inclusion import Indicators
 from priorzoo.models.predictors import Array
 from priorzoo.models.prior import ScaleMixture

@@ -1,0 +1,1 @@
+"""Running a kernel's chains until they have converged."""

@@ -1,0 +1,1 @@
+"""The kernel for scale mixtures of normals, and its blocks."""
