@@ -29,7 +29,7 @@ class Prior(Part):
         return self
 
     def required(self) -> frozenset[str]:
-        parts = [getattr(value, "needs", frozenset()) for value in self.settings().values()]
+        parts: list[frozenset[str]] = [getattr(value, "needs", frozenset()) for value in self.settings().values()]
         return self.needs.union(*parts)
 
     def completed(self, predictors: Predictors) -> Self:

@@ -4,7 +4,7 @@ import hashlib
 import math
 from dataclasses import Field, dataclass, field, fields
 from numbers import Real
-from typing import Any, dataclass_transform
+from typing import Any, TypeAlias, dataclass_transform
 
 import jax
 import numpy as np
@@ -14,7 +14,7 @@ from numpyro.distributions import Distribution
 from priorzoo.inputs.errors import InputError
 from priorzoo.models.predictors import Array
 
-Hyper = float | Distribution | None
+Hyper: TypeAlias = float | Distribution | None
 
 
 def hyper(name: str, value: Hyper) -> Array:
@@ -40,7 +40,7 @@ class Part:
     """An immutable bundle of settings. Subclasses are dataclasses, and compare by value so that they compile once."""
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, frozen=True, eq=False, repr=False, kw_only=True)  # type: ignore[call-overload]
+        dataclass(cls, frozen=True, eq=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         for declared in fields(self):

@@ -85,7 +85,7 @@ def _as_one_call(function: Callable) -> Callable:
 
 def random_key(seed: np.random.SeedSequence) -> Array:
     """A key of the SplitMix64 generator (Steele, Lea and Flood 2014), which is 20 times faster here than Threefry."""
-    return jax.random.wrap_key_data(seed.generate_state(2, np.uint32), impl=SPLITMIX)
+    return jax.random.wrap_key_data(jnp.asarray(seed.generate_state(2, np.uint32)), impl=SPLITMIX)
 
 
 def _mix(key: Array, counters: Array, stream: int) -> Array:

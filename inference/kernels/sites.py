@@ -40,7 +40,7 @@ class _Substitute(Messenger):
         self.log_densities: dict[str, Array] = {}
 
     def process_message(self, site: dict[str, Any]) -> None:
-        name = site.get("name")
+        name = site.get("name", "")
         if site["type"] == "sample" and name in self.given:
             site["value"] = self.given[name]
         elif site["type"] == "sample" and not site["is_observed"]:

@@ -105,6 +105,6 @@ def sweep_groups(layer: Layer, problem: Problem, evaluate: Evaluate, shapes: Sha
             return put(unit_effects, j, unit), design.add(residual, j, old_scale * at(unit_effects, j) - scale * unit)
 
         arrays = jax.tree.map(lambda array, value: put(array, group, value), layer[:3], tuple(own))
-        return Layer(*arrays, *groups.fold(group, redraw, (layer.unit_effects, layer.residual)), room)
+        return Layer._make((*arrays, *groups.fold(group, redraw, (layer.unit_effects, layer.residual)), room))
 
     return lax.fori_loop(0, len(layer.scales), visit, layer)

@@ -47,7 +47,7 @@ def propose(latents: Latents, shapes: Shapes, key: Array, stretch: Array) -> tup
     Indicators flip at random. A continuous latent usually comes afresh from a logistic distribution shaped like the
     whole layer but `stretch` times as wide, which makes and unmakes signals in one step, and otherwise moves nearby.
     """
-    proposal, log_ratio = {}, 0.0
+    proposal, log_ratio = {}, jnp.zeros(())
     for number, (name, old) in enumerate(latents.items()):
         kind, size = jax.random.uniform(jax.random.fold_in(key, number), (2,), minval=1e-300)
         if old.dtype == bool:

@@ -139,7 +139,7 @@ class Shifts:
         old, sigma = point.latents["group"], point.response.sigma
         tests, widths, *steps = jax.random.uniform(key, (2 + len(old), len(groups.starts) - 1))
         changes = {name: jump(step) * 0.2 * 12**widths for name, step in zip(old, steps, strict=True)}
-        shift = sum(self.slopes[name] * change for name, change in changes.items())
+        shift: Array = sum(self.slopes[name] * change for name, change in changes.items())
         latents = point.latents | {"group": {name: old[name] + changes[name] for name in old}}
         latents = self._compensated(latents, shift[membership])
         before, after = self.units.replay(point.latents), self.units.replay(latents)

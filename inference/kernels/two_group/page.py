@@ -197,7 +197,7 @@ def _propose(page: Page, problem: Problem, target: Target, uniforms: Array, movi
         return jnp.where(number == 0, *newcomers), at(np.array(target.grid), point)
 
     page = enter(page, problem, allowed * num_added, entry)
-    rows, ratio, log_odds, mass = page.rows, 1.0, 0.0, guide.mass(first, last)
+    rows, ratio, log_odds, mass = page.rows, jnp.ones(()), 0.0, guide.mass(first, last)
     for i in range(2):
         removing, adding, end = i < num_removed, i < num_added, size + num_added - 1 - i
         position = jnp.where(removing, positions[i], end)
