@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from priorzoo.inference.kernels.base import Costs, Kernel
 from priorzoo.inference.kernels.metropolis import Clock, first_strides
@@ -19,6 +20,8 @@ from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, repl
 from priorzoo.models.inclusion import Indicators
 from priorzoo.models.predictors import Array
 from priorzoo.models.prior import ScaleMixture
+
+STEPS_PER_REFRESH = 16
 
 
 class MixtureState(NamedTuple):
@@ -69,7 +72,7 @@ class ScaleMixtureGibbs(Kernel):
     def sample(self, state: MixtureState, model_args: tuple, model_kwargs: Any) -> MixtureState:
         (problem,) = model_args
         keys, rate, strides = jax.random.split(state.rng_key, 8), state.clock.learning_rate(), dict(state.strides)
-        point = self._sweep(state, problem, keys[0])
+        point = self._refreshed(self._sweep(state, problem, keys[0]), problem, state.clock)
         shifts, names = Shifts(point, self._units(problem), state.slopes, keys[1]), _by_kind(point.latents["shared"])
         if names["scalars"]:
             point, strides["scalars"] = shifts.scalars(point, names["scalars"], strides["scalars"], keys[2], rate)
@@ -138,6 +141,15 @@ class ScaleMixtureGibbs(Kernel):
         layer = sweep(layer, problem, evaluate, state.shapes, point.response.sigma, key)
         response = point.response._replace(residual=layer.residual)
         return Point(point.latents | {self.unit: layer.latents}, layer.scales, layer.unit_effects, response)
+
+    def _refreshed(self, point: Point, problem: Problem, clock: Clock) -> Point:
+        """Scaling the effects again and again would amplify a running residual's rounding."""
+        residual = lax.cond(
+            clock.step % STEPS_PER_REFRESH == 0,
+            lambda: point.response.target - problem.design.times(self._units(problem).effects(point)),
+            lambda: point.response.residual,
+        )
+        return point._replace(response=point.response._replace(residual=residual))
 
     def _with_draw(self, state: MixtureState, problem: Problem) -> MixtureState:
         run, response = self._units(problem).replay(state.point.latents), state.point.response

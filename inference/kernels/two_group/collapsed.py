@@ -212,8 +212,9 @@ class CollapsedGibbs(Kernel):
         """
         model, response, rate, keys = state.model, state.response, state.clock.learning_rate(), jax.random.split(key, 4)
         background = problem.extras if self.prior.has_background else None
+        # Worked out afresh, because scaling the effects again and again would amplify a running residual's rounding.
+        response = response._replace(residual=response.target - model.times(problem.design))
         if background:
-            response = response._replace(residual=response.residual + state.background[0])
             target_axes, genetic_axes = (
                 background.coordinates(response.target),
                 background.coordinates(response.genetic),

@@ -1,0 +1,77 @@
+"""Posteriors worked out directly in NumPy and SciPy. Nothing here imports the package."""
+
+from itertools import combinations
+
+import numpy as np
+from scipy.special import betaln, logsumexp, softmax
+
+
+def project_out(matrix, covariates=None):
+    """The residuals on an intercept and covariates, and their degrees of freedom."""
+    known = np.column_stack([np.ones(len(matrix))] + ([] if covariates is None else [covariates]))
+    return matrix - known @ np.linalg.lstsq(known, matrix)[0], len(matrix) - known.shape[1]
+
+
+def enumerate_posterior(X, y, log_prior, slab_variances, covariates=None, zellner=False):
+    """PPIs and mean effects per allele, with p(sigma^2) proportional to 1 / sigma^2.
+
+    `log_prior(models)` is for models (model, size), and `slab_variances(size)` lists equally likely values.
+    """
+    spread, count = X.std(axis=0), X.shape[1]
+    (X, freedom), (y, _) = project_out(X / spread, covariates), project_out(y, covariates)
+    gram, scores, log_weights, indicators, effects = X.T @ X, X.T @ y, [], [], []
+    for size in range(count + 1):
+        models = np.array(list(combinations(range(count), size)), int)
+        block, score = gram[models[:, :, None], models[:, None, :]], scores[models]
+        if zellner and size:
+            regular = np.linalg.matrix_rank(block, rtol=1e-9) == size
+            models, block, score = models[regular], block[regular], score[regular]
+        evidence, means = [], []
+        for variance in slab_variances(max(size, 1)):
+            precision = (block if zellner else np.eye(size)) / variance
+            means.append(np.linalg.solve(block + precision, score[..., None])[..., 0])
+            volume = np.linalg.slogdet(precision)[1] - np.linalg.slogdet(block + precision)[1]
+            evidence.append((volume - freedom * np.log(y @ y - np.sum(means[-1] * score, axis=1))) / 2)
+        if len(models):
+            log_weights.append(log_prior(models) + logsumexp(evidence, axis=0))
+            indicators.append(np.zeros((len(models), count)))
+            effects.append(np.zeros((len(models), count)))
+            np.put_along_axis(indicators[-1], models, 1, axis=1)
+            np.put_along_axis(effects[-1], models, np.einsum("nm,nmv->mv", softmax(evidence, axis=0), means), axis=1)
+    weights = softmax(np.concatenate(log_weights))
+    return weights @ np.concatenate(indicators), weights @ np.concatenate(effects) / spread
+
+
+def quantiles(distribution, count=200):
+    """Equally likely values that stand for a SciPy distribution."""
+    return distribution.ppf((np.arange(count) + 0.5) / count)
+
+
+def independent(probabilities):
+    odds = np.log(probabilities) - np.log1p(-probabilities)
+    return lambda models: odds[models].sum(axis=1)
+
+
+def beta_binomial(a, b, count):
+    return lambda models: np.full(len(models), betaln(a + models.shape[1], b + count - models.shape[1]))
+
+
+def mixed_over(probabilities, count):
+    def log_prior(models):
+        size = models.shape[1]
+        return np.full(len(models), logsumexp(size * np.log(probabilities) + (count - size) * np.log1p(-probabilities)))
+
+    return log_prior
+
+
+def normal_means(y, global_scales, local_scales):
+    """Means, standard deviations and weights of effects ~ Normal(0, global * local), seen with unit noise.
+
+    Both scales are lists of equally likely values.
+    """
+    variance = np.outer(global_scales, local_scales)[..., None] ** 2
+    weight = variance / (1 + variance)
+    log_likelihood = -(np.log1p(variance) + y**2 / (1 + variance)) / 2
+    posterior = softmax(logsumexp(log_likelihood, axis=1).sum(axis=1))[:, None, None] * softmax(log_likelihood, axis=1)
+    mean, square, weight = (np.sum(posterior * x, axis=(0, 1)) for x in (weight * y, weight + (weight * y) ** 2, weight))
+    return mean, np.sqrt(square - mean**2), weight
