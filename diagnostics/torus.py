@@ -3,8 +3,10 @@
 import json
 import os
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
+import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -19,8 +21,8 @@ MAX_LISTED_LOCI = 200
 INK, GREY = "#22577a", "#8a93a3"
 
 
-def save_torus(fit: TorusFit, folder: str | os.PathLike[str], fdr: float = 0.05) -> None:
-    """Write the five tables, summary.json and report.html. The folder is replaced whole or not at all."""
+def save_torus(fit: TorusFit, folder: str | os.PathLike[str], fdr: float = 0.05, exact: Any = None) -> None:
+    """Write the five tables, those of `torus_exact` if given, summary.json and report.html, whole or not at all."""
     summary = {
         "format_version": 1,
         "model": "torus",
@@ -37,6 +39,10 @@ def save_torus(fit: TorusFit, folder: str | os.PathLike[str], fdr: float = 0.05)
         "versions": {name: version(name) for name in ("priorzoo", "numpy", "polars")},
     }
     with replacing(folder) as scratch:
+        if exact is not None:
+            summary["exact"] = {"converged": exact.converged, "problems": exact.problems}
+            for name in ("annotations", "loci", "pairs"):
+                write_table(pl.DataFrame(getattr(exact, name).to_dict("list")), scratch / f"exact_{name}.tsv")
         for name in TABLES:
             write_table(fit.table(name), scratch / f"{name}.tsv")
         (scratch / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
@@ -44,6 +50,7 @@ def save_torus(fit: TorusFit, folder: str | os.PathLike[str], fdr: float = 0.05)
             "torus.html",
             scratch / "report.html",
             summary=summary,
+            exact=exact,
             annotations=fit.annotations,
             loci=fit.loci.head(MAX_LISTED_LOCI),
             grid=fit.grid,

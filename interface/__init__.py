@@ -36,6 +36,7 @@ _HOMES = {
     "inference.results.fit": ["Fit", "open_fit"],
     "diagnostics.report": ["report"],
     "diagnostics.verdict": ["diagnose"],
+    "inference.torus.exact": ["ExactTorus", "torus_exact"],
     "inference.torus.fit": ["torus"],
     "inference.torus.result": ["TorusFit"],
     "inputs.torus.cis": ["scan_cis"],

@@ -57,8 +57,10 @@ class RegularisedHorseshoe(Horseshoe):
         return unbounded / jnp.sqrt(1 + unbounded**2 / hyper("slab_variance", self.slab_variance))
 
     def with_defaults(self, predictors: Predictors) -> Self:
-        typical = slab_for(self.expected_pve, signals(self.expected_signals, predictors), predictors)
-        slab_variance = self.slab_variance or dist.InverseGamma(2.0, 2 * typical**2)
+        slab_variance = self.slab_variance
+        if slab_variance is None:
+            typical = slab_for(self.expected_pve, signals(self.expected_signals, predictors), predictors)
+            slab_variance = dist.InverseGamma(2.0, 2 * typical**2)
         return Horseshoe.with_defaults(replace(self, slab_variance=slab_variance, expected_pve=None), predictors)
 
 

@@ -18,6 +18,7 @@ from priorzoo.models.predictors import Array, Predictors
 from priorzoo.models.settings import Part, hyper, setting
 
 DEFAULT_SIGNALS = 10
+COEFFICIENT_SCALE = 3.0
 
 
 def signals(expected: float | None, units: Predictors) -> float:
@@ -118,6 +119,15 @@ def annotation_effects(units: Predictors, scale: float, select: bool) -> Array:
         slab = numpyro.sample("annotation_slab", dist.Normal(0, scale))
         share = numpyro.sample("annotation_included", dist.Bernoulli(1 / (count + 1))) if select else count**-0.5
         return numpyro.deterministic("annotation_effect", slab * share)
+
+
+def enrichment(annotations: Array) -> Array:
+    """TORUS's log odds of inclusion (m,), for annotations (m, coefficient) whose first column is all ones::
+
+    intercept ~ Normal(-5, 3),  other coefficients ~ Normal(0, 3)
+    """
+    centres = -5.0 * (jnp.arange(annotations.shape[1]) == 0)
+    return annotations @ numpyro.sample("coefficient", dist.Normal(centres, COEFFICIENT_SCALE))
 
 
 class Indicators(Part):

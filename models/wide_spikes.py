@@ -35,8 +35,8 @@ class Spike(Slab):
     spike_scale: Hyper = setting("the scale of an excluded effect")
 
     def with_defaults(self, predictors: Predictors) -> Self:
-        narrow = 0.1 / math.sqrt(max(predictors.num_samples, predictors.count) * predictors.mean_variance)
-        return replace(super().with_defaults(predictors), spike_scale=self.spike_scale or narrow)
+        total = max(predictors.num_samples, predictors.count) * predictors.mean_variance
+        return replace(super().with_defaults(predictors), spike_scale=self.spike_scale or 0.1 / math.sqrt(total))
 
     def either_scale(self, predictors: Predictors) -> Array:
         slab, spike = hyper("slab_scale", self.slab_scale), hyper("spike_scale", self.spike_scale)

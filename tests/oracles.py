@@ -73,5 +73,7 @@ def normal_means(y, global_scales, local_scales):
     weight = variance / (1 + variance)
     log_likelihood = -(np.log1p(variance) + y**2 / (1 + variance)) / 2
     posterior = softmax(logsumexp(log_likelihood, axis=1).sum(axis=1))[:, None, None] * softmax(log_likelihood, axis=1)
-    mean, square, weight = (np.sum(posterior * x, axis=(0, 1)) for x in (weight * y, weight + (weight * y) ** 2, weight))
+    mean, square, weight = (
+        np.sum(posterior * x, axis=(0, 1)) for x in (weight * y, weight + (weight * y) ** 2, weight)
+    )
     return mean, np.sqrt(square - mean**2), weight

@@ -9,7 +9,7 @@ MOST_RHAT = 1.01
 FEWEST_EFFECTIVE_DRAWS = 400
 # These say nothing of convergence that the others do not, or have a value for each sample or variant.
 UNWATCHED = {"linear_predictor", "effect", "model_variants", "model_effects", "log_prior", "diverging", "energy"}
-UNWATCHED |= {"all_effects", "annotation_slab", "annotation_included"}
+UNWATCHED |= {"all_effects", "annotation_slab", "annotation_included", "locus_size"}
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from priorzoo.inference.chains.rounds import DRAWS_PER_ROUND, compiled, first_st
 from priorzoo.inference.chains.tally import FEWEST_BATCHES, Tally
 from priorzoo.inference.kernels.base import Kernel
 from priorzoo.inference.kernels.compiling import random_key
-from priorzoo.inference.kernels.guide import clump, make_guide
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.posterior import Posterior
 
@@ -83,9 +82,7 @@ class Chains:
         """Point the proposals at what the chains have found, given mean estimates (3, variant)."""
         changes: dict[str, Any] = {}
         if self.kernel.tuned:
-            importance = np.nan_to_num(moments[0]).clip(0, 1)
-            importance = importance - self.kernel.floor(importance)
-            changes["guide"] = make_guide(importance.clip(0), clump(self.problem.design, importance))
+            changes["guide"] = self.kernel.guide(self.problem, np.nan_to_num(moments[0]).clip(0, 1))
         if lead:
             changes["leading"] = np.sort(np.argsort(-np.abs(moments[1]), kind="stable")[: len(self.problem.leading)])
         self.problem, self.on_device = (
@@ -197,7 +194,7 @@ class _Run:
             effect_errors=tally.errors(1),
             draws=draws,
             leading=self.chains.problem.leading,
-            predictor_stride=tally.strides["linear_predictor"] // tally.strides["pve"],
+            predictor_stride=tally.strides.get("linear_predictor", 0) // tally.strides.get("pve", 1),
             mixing=self.mixing,
             problems=problems,
             steps=self.steps,

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from numpyro.infer.mcmc import MCMCKernel
 
+from priorzoo.inference.kernels.guide import Guide, clump, make_guide
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.models.likelihood import Likelihood
 from priorzoo.models.predictors import Array
@@ -44,9 +45,9 @@ class Kernel(MCMCKernel):
         """The current effects (variant,)."""
         raise NotImplementedError
 
-    def floor(self, scores: Array) -> float:
-        """The PPI or weight up to which a variant needs no proposals beyond those that all variants get."""
-        return 0.0
+    def guide(self, problem: Problem, scores: Array) -> Guide:
+        """Where to look, given the PPIs or weights (variant,) so far."""
+        return make_guide(scores, clump(problem.design, scores))
 
     def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
         """Of one step and one estimate, judged by the latest draws if there are any."""

@@ -16,10 +16,9 @@ from jax.extend.random import define_prng_impl
 
 from priorzoo.models.predictors import Array
 
-# Region analysis spares a copy of each array that a loop updates in place.
 # Library fusions cannot run inside one compiled function, and tree reductions defeat its vectoriser.
+# Do not add xla_cpu_copy_insertion_use_region_analysis: it is faster, but drops copies that loops here need.
 CPU_OPTIONS = {
-    "xla_cpu_copy_insertion_use_region_analysis": True,
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_disable_hlo_passes": "tree_reduction_rewriter",
 }

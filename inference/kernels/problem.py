@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from priorzoo.inference.kernels.design import Design
-from priorzoo.inference.kernels.guide import Guide
 from priorzoo.models.predictors import Array, Predictors
 
 
@@ -13,7 +12,7 @@ class Problem(NamedTuple):
     Attributes:
         trait: (sample,) with the covariates projected out and unit variance; or 0/1 if binary.
         basis: (covariate, sample) orthonormal rows that span the intercept and covariates.
-        guide: where proposals should look. It changes how fast a chain mixes, never what it converges to.
+        guide: a `Guide` to where proposals should look. It changes how fast a chain mixes, never its limit.
         leading: (few,) the variants whose effects are kept draw by draw.
         extras: whatever the kernel's `prepare` worked out from the genotypes.
     """
@@ -22,7 +21,7 @@ class Problem(NamedTuple):
     predictors: Predictors
     trait: Array
     basis: Array
-    guide: Guide
+    guide: Any
     leading: Array
     extras: Any = None
 

@@ -54,8 +54,11 @@ def update_sigma(
     """The `count` effects have `energy` = sum of (effect / prior scale)^2."""
     if not learns_sigma(likelihood):
         return response
-    chi_square = 2 * jax.random.gamma(key, (problem.degrees_of_freedom + count) / 2)
-    return response._replace(sigma=jnp.sqrt((jnp.sum(response.residual**2) + energy) / chi_square))
+    return response._replace(sigma=draw_sigma(response.residual, energy, problem.degrees_of_freedom + count, key))
+
+
+def draw_sigma(residual: Array, energy: Array, freedom: Array, key: Array) -> Array:
+    return jnp.sqrt((jnp.sum(residual**2) + energy) / (2 * jax.random.gamma(key, freedom / 2)))
 
 
 def update_liabilities(likelihood: Likelihood, response: Response, problem: Problem, key: Array) -> Response:

@@ -92,6 +92,9 @@ class Design:
             remainder -= np.outer(remainder[column], remainder[column] / remainder[column, column])
         return []
 
+    def dense(self) -> np.ndarray:
+        return np.hstack([block for _, block in self._blocks()]).T
+
     def _blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Dense pieces of X', of shape (coefficient, some cells)."""
         step = BLOCK_VALUES // len(self.labels)

@@ -67,17 +67,29 @@ def scan_cis(
         raise InputError(f"The windows hold more than {MAX_PAIRS:,} pairs, which is the limit. Narrow them.")
 
     lost = Counter({"variants with no position": len(position) - len(placed)})
-    genes, scans = [], []
+    genes: list[str] = []
+    scans: list[tuple] = []
     basis = _basis(design)
-    for gene, (name, column) in enumerate(traits.items()):
+
+    def observed(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows that have this gene's expression, its values, and a basis of their covariates."""
+        trait = finite_numbers(traits[name], "the expression")
+        seen = ~np.isnan(trait)
+        return rows[seen], trait[seen], basis if seen.all() or not seen.any() else _basis(design[seen])
+
+    def regression(locus: int) -> tuple[np.ndarray, np.ndarray]:
+        own_rows, trait, own_basis = observed(genes[locus])
+        calls = source.read(own_rows, scans[locus][0])
+        both = np.vstack([centre(calls, observed_means(calls)), (trait - trait.mean()) / trait.std()])
+        both -= both @ own_basis @ own_basis.T
+        return both[:-1], both[-1]
+
+    for gene, name in enumerate(traits):
         if first[gene] == last[gene]:
             lost["genes not in the map" if gene_chromosome[gene] < 0 else "genes with no variant in the window"] += 1
             continue
-        trait = finite_numbers(column, "the expression")
-        seen = ~np.isnan(trait)
-        own_basis = basis if seen.all() or not seen.any() else _basis(design[seen])
         columns = order[first[gene] : last[gene]]
-        scan = _scan_gene(source, rows[seen], columns, trait[seen], own_basis)
+        scan = _scan_gene(source, columns, *observed(name))
         if scan is None:
             lost["genes with too few samples, or no variation beyond the covariates"] += 1
             continue
@@ -93,11 +105,13 @@ def scan_cis(
     scanned, t, error, degrees_of_freedom, distance = map(np.concatenate, zip(*scans, strict=True))
     locus = np.repeat(np.arange(len(genes), dtype=np.int32), [len(scan[0]) for scan in scans])
     names = pl.Series(source.variants["variant"].tolist()).gather(scanned)
-    return Pairs(names, locus, genes, t, error, degrees_of_freedom, distance=distance, notes=notes)
+    return Pairs(
+        names, locus, genes, t, error, degrees_of_freedom, distance=distance, regression=regression, notes=notes
+    )
 
 
 def _scan_gene(
-    source: sources.Source, rows: np.ndarray, columns: np.ndarray, trait: np.ndarray, basis: np.ndarray
+    source: sources.Source, columns: np.ndarray, rows: np.ndarray, trait: np.ndarray, basis: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None:
     """The testable columns, with their t, standard error in residual standard deviations and degrees of freedom."""
     degrees_of_freedom = len(rows) - basis.shape[1] - 2

@@ -1,7 +1,7 @@
 """Association statistics of locus-variant pairs, in the layouts that TORUS reads."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median
@@ -42,6 +42,8 @@ class Pairs:
     log_bayes_factors: np.ndarray | None = None  # (grid, pair), natural logs
     null_log_bayes_factors: np.ndarray | None = None  # (grid, locus)
     distance: np.ndarray | None = None  # base pairs from the transcription start site
+    # With individual data: a locus's genotypes (variant, sample) and trait, with the covariates projected out.
+    regression: Callable[[int], tuple[np.ndarray, np.ndarray]] | None = None
     notes: list[str] = field(default_factory=list)  # what was left out or assumed on the way in
 
     def __len__(self) -> int:

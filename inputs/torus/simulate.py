@@ -60,6 +60,11 @@ def simulate_loci(
         squares[loci] = (centred**2).sum(axis=0)
         total = num_samples * expression[loci].var(axis=1, keepdims=True)
         t[loci] = t_statistics(expression[loci] @ centred, squares[loci], total, num_samples - 2)
+
+    def regression(locus: int) -> tuple[np.ndarray, np.ndarray]:
+        genotypes, trait = regions[locus % num_regions], expression[locus]
+        return (genotypes - genotypes.mean(axis=0)).T, trait - trait.mean()
+
     pairs = Pairs(
         variant="snp" + pl.int_range(1, t.size + 1, eager=True).cast(pl.String),
         locus=np.repeat(np.arange(num_loci, dtype=np.int32), num_variants),
@@ -67,6 +72,7 @@ def simulate_loci(
         z=t.ravel(),
         standard_error=squares.ravel() ** -0.5,
         degrees_of_freedom=np.full(t.size, num_samples - 2, np.int32),
+        regression=regression,
     )
     annotations = pl.DataFrame({"variant": pairs.variant, "mark_d": marks.ravel()})
     return SimulatedLoci(pairs, annotations, marks, effects, expression, regions)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
+import priorzoo as pz
 from priorzoo.inference.results.folders import check_writable
 from priorzoo.inference.torus import formats
 from priorzoo.inference.torus.fit import MAX_ITERATIONS, torus
@@ -52,6 +53,7 @@ def build_parser() -> Parser:
     add("--expression", metavar="FILE", help="an IID column and a column for each gene")
     add("--covariates", metavar="FILE", help="an IID column and a column for each covariate")
     add("--window", type=int, metavar="BP", help="how far a variant may be from the TSS (default 1000000)")
+    add("--exact", action="store_true", help="also sample the exact model, with any number of signals in a locus")
 
     add = parser.add_argument_group("model").add_argument
     add("-annot", metavar="FILE", help="SNP annotations; names that end in _c are continuous")
@@ -100,10 +102,16 @@ def main(argv: list[str]) -> int:
     fit = _fit(options)
     sys.stderr.writelines(formats.progress(fit))
     sys.stderr.writelines(f"{note}\n" for note in notes + fit.notes)
+    exact = pz.torus_exact(fit) if options.exact else None
     # Files come first, so that they are written even if the reader of standard output stops early.
     _write_files(fit, options)
+    if options.out is not None:
+        pz.save_torus(fit, options.out, options.alpha, exact)
     _print(fit, options)
-    return 0 if fit.converged else 3
+    if exact is not None:
+        table = exact.annotations.to_string(index=False, float_format="{:.3f}".format)
+        print("\nThe exact counterpart:", table, *exact.problems, sep="\n", file=sys.stderr)
+    return 0 if fit.converged and (exact is None or exact.converged) else 3
 
 
 def _drop_idle_options(options: argparse.Namespace) -> list[str]:
@@ -134,8 +142,8 @@ def _fit(options: argparse.Namespace) -> TorusFit:
         data = _scan(options)
     elif options.data is None:
         raise InputError("Name the statistics with -d FILE. See priorzoo torus --help.")
-    elif options.expression or options.covariates or options.window is not None:
-        raise InputError("--expression, --covariates and --window need --genotypes.")
+    elif options.expression or options.covariates or options.exact or options.window is not None:
+        raise InputError("--expression, --covariates, --window and --exact need --genotypes.")
     else:
         reading = {"variant_map": options.smap, "gene_map": options.gmap, "ld_blocks": options.ld_blocks}
         if options.est_grid > 1:
@@ -220,10 +228,6 @@ def _write_files(fit: TorusFit, options: argparse.Namespace) -> None:
         _write(options.dump_pip, formats.pips(fit, options.qtl, by_evidence))
     if options.dump_wv is not None:
         _write(options.dump_wv, formats.grid_posteriors(fit, options.qtl))
-    if options.out is not None:
-        from priorzoo.diagnostics.torus import save_torus  # brings in matplotlib
-
-        save_torus(fit, options.out, options.alpha)
 
 
 def _write(path: str, lines: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 
 from priorzoo.inference.kernels.base import Costs, Kernel
+from priorzoo.inference.kernels.guide import Guide
 from priorzoo.inference.kernels.metropolis import Clock, first_strides
 from priorzoo.inference.kernels.one_group.group_sweep import list_groups, sweep_groups, with_axes
 from priorzoo.inference.kernels.one_group.layers import Layer, Shapes, shapes_of
@@ -98,8 +99,9 @@ class ScaleMixtureGibbs(Kernel):
     def effects(self, state: MixtureState, problem: Problem) -> Array:
         return self._units(problem).effects(state.point)
 
-    def floor(self, scores: Array) -> float:
-        return float(np.quantile(scores, 0.75)) if len(scores) > 100 else 0.0
+    def guide(self, problem: Problem, scores: Array) -> Guide:
+        """The sweep serves the bulk of the variants, so only what a weight has beyond theirs counts."""
+        return super().guide(problem, (scores - (len(scores) > 100) * np.quantile(scores, 0.75)).clip(0))
 
     def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
         count, num_samples = problem.design.codes.shape

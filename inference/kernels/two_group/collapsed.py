@@ -182,8 +182,9 @@ class CollapsedGibbs(Kernel):
             # A stretch that holds more than a page only has some of its effects redrawn.
             share = guide.mass(first, last) * ((last > first) & ~crowded)
             num_moves = jnp.ceil(MOVES_PER_VARIANT * top * share).astype(int)
-            members, residual, page, largest = _renew_page(
-                members, residual, page, problem, target, num_moves, jax.random.fold_in(key, number)
+            trait = residual + members.times(problem.design)
+            members, residual, page, largest = renew_page(
+                members, trait, page, problem, target, num_moves, jax.random.fold_in(key, number)
             )
             return rest.joined(members), residual, page, last, jnp.maximum(peak, rest.size + largest)
 
@@ -279,12 +280,14 @@ class CollapsedGibbs(Kernel):
         return state._replace(draw=draw)
 
 
-def _renew_page(
-    members: Sparse, residual: Array, page: Page, problem: Problem, target: Target, num_moves: Array, key: Array
+def renew_page(
+    members: Sparse, trait: Array, page: Page, problem: Problem, target: Target, num_moves: Array, key: Array
 ) -> tuple[Sparse, Array, Page, Array]:
-    """Integrate out the members' effects, move among variants, and draw effects again."""
+    """Integrate out the members' effects, move among variants to explain `trait`, and draw effects again.
+
+    Returns the new members, their residual, the page for reuse, and the largest size met.
+    """
     move_key, effect_key = jax.random.split(key)
-    trait = residual + members.times(problem.design)
     page = page._replace(size=jnp.zeros((), int), columns=put(page.columns, len(page.rows) - 1, trait))
     page = enter(page, problem, members.size, lambda i: (at(members.variants, i), at(members.factors, i)))
     page, peak = wander(page, problem, target, num_moves, move_key)

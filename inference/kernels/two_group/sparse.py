@@ -78,11 +78,15 @@ class Sparse(NamedTuple):
 
     def moments(self, count: int) -> Array:
         """Indicators, effects and squared effects (3, variant)."""
+        return self.written(jnp.zeros((count, 3))).T
+
+    def written(self, moments: Array) -> Array:
+        """`moments` (variant, 3) with the rows of the included variants filled in."""
 
         def write(moments: Array, variant: Array, effect: Array, _: Array) -> Array:
             return put(moments, variant, jnp.stack([1, effect, effect**2]))
 
-        return self.fold(write, jnp.zeros((count, 3))).T
+        return self.fold(write, moments)
 
     def listing(self) -> dict[str, Array]:
         """For a draw: the variants, padded with -1, and their effects."""
