@@ -1,6 +1,7 @@
 """The design matrix as the kernels see it: compact codes, centred, scaled and adjusted on the fly."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
@@ -48,6 +49,10 @@ class Design(NamedTuple):
         """The column times a vector from which the intercept and covariates are already projected out."""
         return at(self.scales, variant) * jnp.sum(self._filled(variant) * residual)
 
+    def cross(self, one: Array, other: Array) -> Array:
+        """The product of two columns."""
+        return self.score(one, self.column(other))
+
     def times(self, effects: Array) -> Array:
         """X effects (sample,), for effects (variant,)."""
         start = jnp.zeros(self.codes.shape[1])
@@ -63,6 +68,14 @@ class Design(NamedTuple):
 def at(array: Array, index: Array) -> Array:
     """array[index] for one index that is not negative. It traces several times faster than the brackets do."""
     return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+
+
+def in_one_go(write: Callable[[Any], Any], arrays: Any, positive: Array) -> Any:
+    """write(arrays), after everything else has read them. XLA copies a whole array if it cannot tell that order.
+
+    A loop of one pass gives it, as long as XLA cannot see that `positive` is above zero.
+    """
+    return lax.fori_loop(0, (positive > 0).astype(int), lambda _, arrays: write(arrays), arrays)
 
 
 def put(array: Array, index: Array, value: Array) -> Array:

@@ -9,7 +9,7 @@ from jax import lax
 
 from priorzoo.inference.kernels.design import Design, at, put
 from priorzoo.inference.kernels.metropolis import accepts
-from priorzoo.inference.kernels.one_group.layers import Evaluate, Layer, Shapes, propose, room_after
+from priorzoo.inference.kernels.one_group.layers import Evaluate, Layer, Shapes, propose, switched_on
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.sites import choose
 from priorzoo.models.predictors import Array
@@ -88,7 +88,7 @@ def sweep_groups(layer: Layer, problem: Problem, evaluate: Evaluate, shapes: Sha
             latents, log_ratio = propose(old[0], shapes, proposal_key, jnp.where(number % 2, 2.5, 1.25))
             representative = at(groups.members, at(groups.starts, group))
             scale, log_prior = (x[0] for x in evaluate(representative[None], jax.tree.map(jnp.atleast_1d, latents)))
-            new = (latents, scale, log_prior, log_evidence(scale), room_after(old[4], old[0], latents))
+            new = (latents, scale, log_prior, log_evidence(scale), old[4] - switched_on(old[0], latents))
             log_ratio += new[2] + new[3] - old[2] - old[3]
             return choose(accepts(jax.random.uniform(test_key), log_ratio) & (new[4] >= 0), new, old)
 

@@ -42,14 +42,14 @@ def shapes_of(latents: Latents) -> Shapes:
 
 
 def propose(latents: Latents, shapes: Shapes, key: Array, stretch: Array) -> tuple[Latents, Array]:
-    """New latents for one unit, and the log Hastings ratio.
+    """New latents for one unit or for each of several, and the log Hastings ratio of each.
 
     Indicators flip at random. A continuous latent usually comes afresh from a logistic distribution shaped like the
     whole layer but `stretch` times as wide, which makes and unmakes signals in one step, and otherwise moves nearby.
     """
     proposal, log_ratio = {}, jnp.zeros(())
     for number, (name, old) in enumerate(latents.items()):
-        kind, size = jax.random.uniform(jax.random.fold_in(key, number), (2,), minval=1e-300)
+        kind, size = jax.random.uniform(jax.random.fold_in(key, number), (2, *old.shape), minval=1e-300)
         if old.dtype == bool:
             proposal[name] = old ^ (kind < 0.6)
             continue
@@ -61,5 +61,6 @@ def propose(latents: Latents, shapes: Shapes, key: Array, stretch: Array) -> tup
     return proposal, log_ratio
 
 
-def room_after(room: Array, old: Latents, new: Latents) -> Array:
-    return room + jnp.sum(old["included"]) - jnp.sum(new["included"]) if "included" in old else room
+def switched_on(old: Latents, new: Latents) -> Array:
+    """The change in each unit's indicator."""
+    return new["included"].astype(int) - old["included"] if "included" in old else 0

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from priorzoo.inference.kernels.design import at, put
+from priorzoo.inference.kernels.design import at, in_one_go, put
 from priorzoo.inference.kernels.metropolis import accepts
-from priorzoo.inference.kernels.one_group.layers import Evaluate, Layer, Shapes, propose, room_after
+from priorzoo.inference.kernels.one_group.layers import Evaluate, Layer, Shapes, propose, switched_on
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.sites import Latents, choose
 from priorzoo.models.predictors import Array
@@ -15,7 +15,7 @@ SWEEP_STRETCH, PAIR_STRETCH = 1.25, 3.0
 
 
 def num_pair_moves(count: int) -> int:
-    return 0 if count == 1 else min(count, 30 + count // 4, 2000)
+    return 0 if count == 1 else min(count, 30 + count // 8, 2000)
 
 
 def sweep_variants(
@@ -24,13 +24,6 @@ def sweep_variants(
     """Visit every variant, then pairs of LD partners among those that matter, which may exchange their latents."""
     guide, count = problem.guide, len(layer.scales)
     single_key, pair_key = jax.random.split(key)
-
-    def single(variant: Array, layer: Layer) -> Layer:
-        proposal_key, update_key = jax.random.split(jax.random.fold_in(single_key, variant))
-        own = {name: at(latent, variant) for name, latent in layer.latents.items()}
-        proposal, log_ratio = propose(own, shapes, proposal_key, SWEEP_STRETCH)
-        proposal = {name: latent[None] for name, latent in proposal.items()}
-        return _update(layer, problem, evaluate, [variant], proposal, log_ratio, sigma, update_key)
 
     def pair(number: Array, layer: Layer) -> Layer:
         pick_key, proposal_key, update_key = jax.random.split(jax.random.fold_in(pair_key, number), 3)
@@ -44,15 +37,42 @@ def sweep_variants(
         fresh, log_ratio = propose(own, shapes, proposal_key, PAIR_STRETCH)
         exchange = (kind < 0.5) & near
         proposal = jax.tree.map(lambda *both: jnp.stack(both), *choose(exchange, (partner, own), (fresh, partner)))
-        return _update(
-            layer, problem, evaluate, variants, proposal, jnp.where(exchange, 0, log_ratio), sigma, update_key
-        )
+        log_ratio = jnp.where(exchange, 0, log_ratio)
+        return _update_pair(layer, problem, evaluate, variants, proposal, log_ratio, sigma, update_key)
 
-    layer = lax.fori_loop(0, count, single, layer)
+    layer = _update_each(layer, problem, evaluate, shapes, sigma, single_key)
     return lax.fori_loop(0, num_pair_moves(count), pair, layer) if layer.latents else layer
 
 
-def _update(
+def _update_each(layer: Layer, problem: Problem, evaluate: Evaluate, shapes: Shapes, sigma: Array, key: Array) -> Layer:
+    """All that does not depend on the residual is worked out for every variant at once, before the pass."""
+    design, count, keys = problem.design, len(layer.scales), jax.random.split(key, 3)
+    proposal, log_ratio = propose(layer.latents, shapes, keys[0], SWEEP_STRETCH)
+    new = (proposal, *evaluate(jnp.arange(count), proposal))
+    old_pivot, new_pivot = (1 + scales**2 * design.norms for scales in (layer.scales, new[1]))
+    gain = (new[1] ** 2 / new_pivot - layer.scales**2 / old_pivot) / (2 * sigma**2)
+    test = jax.random.uniform(keys[1], (count,))
+    hurdle = jnp.log(test**2 * new_pivot / old_pivot) / 2 - (log_ratio + new[2] - layer.log_priors)
+    noise, taken = (
+        sigma * jax.random.normal(keys[2], (count,)),
+        switched_on(layer.latents, proposal) + jnp.zeros(count, int),
+    )
+
+    def visit(carry: tuple, row: tuple) -> tuple:
+        (residual, room), (j, effect, norm, old_scale, new_scale, gain, hurdle, noise, taken) = carry, row
+        score = design.score(j, residual) + norm * effect
+        accepted = (gain * score**2 > hurdle) & (taken <= room)
+        scale = jnp.where(accepted, new_scale, old_scale)
+        unit = (scale * score + noise * jnp.sqrt(1 + scale**2 * norm)) / (1 + scale**2 * norm)
+        return (design.add(residual, j, effect - scale * unit), room - accepted * taken), (accepted, unit)
+
+    effects = layer.scales * layer.unit_effects
+    rows = (jnp.arange(count), effects, design.norms, layer.scales, new[1], gain, hurdle, noise, taken)
+    (residual, room), (accepted, units) = lax.scan(visit, (layer.residual, layer.room), rows)
+    return Layer._make((*choose(accepted, new, layer[:3]), units, residual, room))
+
+
+def _update_pair(
     layer: Layer,
     problem: Problem,
     evaluate: Evaluate,
@@ -66,46 +86,44 @@ def _update(
     old = jax.tree.map(lambda array: jnp.stack([at(array, j) for j in variants]), layer[:3])
     new = (proposal, *evaluate(jnp.stack(variants), proposal))
     effects = [at(layer.scales, j) * at(layer.unit_effects, j) for j in variants]
-    norms = [at(design.norms, j) for j in variants]
-    scores = [design.score(j, layer.residual) + norm * b for j, norm, b in zip(variants, norms, effects, strict=True)]
-    cross = 0.0
-    if len(variants) == 2:
-        cross = design.score(variants[0], design.column(variants[1]))
-        scores = [scores[0] + cross * effects[1], scores[1] + cross * effects[0]]
-
+    norms, cross = [at(design.norms, j) for j in variants], design.cross(*variants)
+    scores = [
+        design.score(j, layer.residual) + norms[i] * effects[i] + cross * effects[1 - i] for i, j in enumerate(variants)
+    ]
     (old_pivots, _, old_means), (new_pivots, _, new_means) = both = [
         _eliminate(list(side[1]), norms, cross, scores) for side in (old, new)
     ]
-    volume = 1.0
-    for i in range(len(variants)):
-        volume *= old_pivots[i] / new_pivots[i]
+    for i in range(2):
         log_ratio += (new_pivots[i] * new_means[i] ** 2 - old_pivots[i] * old_means[i] ** 2) / (2 * sigma**2)
-    room = room_after(layer.room, old[0], proposal)
+    volume = old_pivots[0] / new_pivots[0] * old_pivots[1] / new_pivots[1]
     log_ratio += jnp.sum(new[2] - old[2]) + jnp.log(volume) / 2
+    room = layer.room - jnp.sum(switched_on(old[0], proposal))
     accepted = accepts(jax.random.uniform(test_key), log_ratio) & (room >= 0)
     kept, (pivots, slope, means) = choose(accepted, (new, both[1]), (old, both[0]))
 
-    noise = jax.random.normal(noise_key, (len(variants),))
+    noise = jax.random.normal(noise_key, (2,))
     units = [mean + sigma * noise[i] * lax.rsqrt(pivots[i]) for i, mean in enumerate(means)]
-    if len(variants) == 2:
-        units[0] -= slope * units[1]
-    arrays, unit_effects, residual = layer[:3], layer.unit_effects, layer.residual
-    for i, j in enumerate(variants):
-        arrays = jax.tree.map(lambda array, value: put(array, j, value[i]), arrays, kept)  # noqa: B023
-        unit_effects = put(unit_effects, j, units[i])
-        residual = design.add(residual, j, effects[i] - kept[1][i] * units[i])
-    return Layer(*arrays, unit_effects, residual, jnp.where(accepted, room, layer.room))
+    units[0] -= slope * units[1]
+    changes, room = [effects[i] - kept[1][i] * units[i] for i in range(2)], jnp.where(accepted, room, layer.room)
+
+    def write(layer: Layer) -> Layer:
+        arrays, residual = layer[:4], layer.residual
+        for i, j in enumerate(variants):
+            values = (*jax.tree.map(lambda value: value[i], kept), units[i])  # noqa: B023
+            arrays = jax.tree.map(lambda array, value: put(array, j, value), arrays, values)  # noqa: B023
+            residual = design.add(residual, j, changes[i])
+        return Layer._make((*arrays, residual, room))
+
+    return in_one_go(write, layer, sigma)
 
 
 def _eliminate(scales: list, norms: list, cross: Array, scores: list) -> tuple[list, Array, list]:
-    """Write the unit effects' precision, I + S X'X S, as L D L'.
+    """Write two unit effects' precision, I + S X'X S, as L D L'.
 
     Returns D, the entry of L below the diagonal, and the mean of L' times the unit effects.
     """
-    pivots = [1 + scale**2 * norm for scale, norm in zip(scales, norms, strict=True)]
-    pulls, slope = [scale * score for scale, score in zip(scales, scores, strict=True)], 0.0
-    if len(scales) == 2:
-        slope = scales[0] * scales[1] * cross / pivots[0]
-        pivots[1] = jnp.maximum(pivots[1] - slope**2 * pivots[0], 1)
-        pulls[1] -= slope * pulls[0]
-    return pivots, slope, [pull / pivot for pull, pivot in zip(pulls, pivots, strict=True)]
+    first = 1 + scales[0] ** 2 * norms[0]
+    slope = scales[0] * scales[1] * cross / first
+    second = jnp.maximum(1 + scales[1] ** 2 * norms[1] - slope**2 * first, 1)
+    pull = scales[0] * scores[0]
+    return [first, second], slope, [pull / first, (scales[1] * scores[1] - slope * pull) / second]

@@ -10,7 +10,7 @@ from jax import lax
 from jax.scipy.special import logit
 
 from priorzoo.inference.kernels.base import Costs, Kernel
-from priorzoo.inference.kernels.design import at, put
+from priorzoo.inference.kernels.design import at
 from priorzoo.inference.kernels.metropolis import Clock, first_strides, metropolis
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import (
@@ -23,7 +23,7 @@ from priorzoo.inference.kernels.response import (
 )
 from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, replay
 from priorzoo.inference.kernels.two_group.background import find_background
-from priorzoo.inference.kernels.two_group.page import Page, Target, blank_page, draw_effects, enter, wander
+from priorzoo.inference.kernels.two_group.page import Target, blank_page, draw_effects, enter, wander
 from priorzoo.inference.kernels.two_group.rao_blackwell import conditional_moments
 from priorzoo.inference.kernels.two_group.sparse import Sparse, log_slab_density
 from priorzoo.models.predictors import Array
@@ -167,7 +167,7 @@ class CollapsedGibbs(Kernel):
         log_odds, sigma = self._log_odds(state, problem), state.response.sigma
 
         def renew(number: Array, carry: tuple) -> tuple:
-            model, residual, page, first, peak = carry
+            model, residual, first, peak = carry
             level = jnp.where(whole, 2, (number + page_offset) / num_pages)
             last = jnp.where(level < 1, guide.locate(level, first, jnp.asarray(count)), count)
             rest, members, crowded = model.split(guide.places, first, last, page_capacity)
@@ -183,14 +183,14 @@ class CollapsedGibbs(Kernel):
             share = guide.mass(first, last) * ((last > first) & ~crowded)
             num_moves = jnp.ceil(MOVES_PER_VARIANT * top * share).astype(int)
             trait = residual + members.times(problem.design)
-            members, residual, page, largest = renew_page(
-                members, trait, page, problem, target, num_moves, jax.random.fold_in(key, number)
+            members, residual, largest = renew_page(
+                members, trait, problem, target, num_moves, jax.random.fold_in(key, number)
             )
-            return rest.joined(members), residual, page, last, jnp.maximum(peak, rest.size + largest)
+            return rest.joined(members), residual, last, jnp.maximum(peak, rest.size + largest)
 
         zero = jnp.zeros((), int)
-        start = (state.model, state.response.residual, blank_page(page_capacity, len(problem.trait)), zero, zero)
-        model, residual, _, _, peak = lax.fori_loop(0, num_pages + ~whole, renew, start)
+        start = (state.model, state.response.residual, zero, zero)
+        model, residual, _, peak = lax.fori_loop(0, num_pages + ~whole, renew, start)
         cramped = state.cramped | (peak >= capacity) & (capacity < self._most(count))
         return state._replace(model=model, response=state.response._replace(residual=residual), cramped=cramped)
 
@@ -281,16 +281,16 @@ class CollapsedGibbs(Kernel):
 
 
 def renew_page(
-    members: Sparse, trait: Array, page: Page, problem: Problem, target: Target, num_moves: Array, key: Array
-) -> tuple[Sparse, Array, Page, Array]:
+    members: Sparse, trait: Array, problem: Problem, target: Target, num_moves: Array, key: Array
+) -> tuple[Sparse, Array, Array]:
     """Integrate out the members' effects, move among variants to explain `trait`, and draw effects again.
 
-    Returns the new members, their residual, the page for reuse, and the largest size met.
+    Returns the new members, their residual, and the largest size met.
     """
     move_key, effect_key = jax.random.split(key)
-    page = page._replace(size=jnp.zeros((), int), columns=put(page.columns, len(page.rows) - 1, trait))
+    page = blank_page(len(members.variants), trait)
     page = enter(page, problem, members.size, lambda i: (at(members.variants, i), at(members.factors, i)))
     page, peak = wander(page, problem, target, num_moves, move_key)
     effects, rows = draw_effects(page, problem, target, effect_key), page.rows[: len(members.variants)]
     members = Sparse(page.size, page.variants[rows], effects[rows], page.factors[rows])
-    return members, trait - members.times(problem.design), page, peak
+    return members, trait - members.times(problem.design), peak

@@ -16,7 +16,7 @@ from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import draw_sigma
 from priorzoo.inference.kernels.sites import Latents, Replay, replay
 from priorzoo.inference.kernels.two_group.collapsed import PAGE_CAPACITY, renew_page
-from priorzoo.inference.kernels.two_group.page import Target, blank_page
+from priorzoo.inference.kernels.two_group.page import Target
 from priorzoo.inference.kernels.two_group.sparse import Sparse
 from priorzoo.models.inclusion import enrichment
 from priorzoo.models.predictors import Array
@@ -63,10 +63,9 @@ class LociGibbs(Kernel):
     """One step renews each locus as a page, and then the shared coefficients. `prior` gives the slab."""
 
     def guide(self, problem: Problem, scores: np.ndarray) -> Guide:
-        starts = problem.extras.starts
-        return make_guide(
-            scores + 0.2 / np.repeat(np.diff(starts), np.diff(starts)), starts[:-1].repeat(np.diff(starts))
-        )
+        """Each locus is one cluster."""
+        sizes = np.diff(problem.extras.starts)
+        return make_guide(scores + 0.2 / sizes.repeat(sizes), problem.extras.starts[:-1].repeat(sizes))
 
     def init(self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: Any) -> Any:
         loci, (start_key, rng_key) = model_args[0].extras, jax.random.split(rng_key)
@@ -83,7 +82,7 @@ class LociGibbs(Kernel):
         log_odds, scale = _enrichment(state.latents, loci).result, self.prior.slab(1.0)
 
         def renew(locus: Array, carry: tuple) -> tuple:
-            models, sigmas, page, peak, chosen = carry
+            models, sigmas, peak, chosen = carry
             page_key, sigma_key = jax.random.split(jax.random.fold_in(keys[0], locus))
             target = Target(
                 lambda variance: (scale, 0.0),
@@ -97,15 +96,14 @@ class LociGibbs(Kernel):
                 capacity,
             )
             model, trait = _row(models, locus), at(loci.traits, locus)
-            model, residual, page, largest = renew_page(model, trait, page, problem, target, MOVES_PER_LOCUS, page_key)
+            model, residual, largest = renew_page(model, trait, problem, target, MOVES_PER_LOCUS, page_key)
             sigma = draw_sigma(residual, model.energy() / scale**2, at(loci.freedom, locus) + model.size, sigma_key)
             chosen = model.fold(lambda total, j, *_: total + at(loci.patterns, at(loci.pattern, j)), chosen)
             models = jax.tree.map(lambda rows, row: put(rows, locus, row), models, model)
-            return models, put(sigmas, locus, sigma), page, jnp.maximum(peak, largest), chosen
+            return models, put(sigmas, locus, sigma), jnp.maximum(peak, largest), chosen
 
-        page = blank_page(capacity, loci.traits.shape[1])
-        start = (state.models, state.sigmas, page, jnp.zeros((), int), jnp.zeros_like(loci.centre))
-        models, sigmas, _, peak, chosen = lax.fori_loop(0, len(loci.traits), renew, start)
+        start = (state.models, state.sigmas, jnp.zeros((), int), jnp.zeros_like(loci.centre))
+        models, sigmas, peak, chosen = lax.fori_loop(0, len(loci.traits), renew, start)
 
         def log_density(latents: Latents) -> Array:
             run = _enrichment(latents, loci)

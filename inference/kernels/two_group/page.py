@@ -1,6 +1,6 @@
 """Moves among the included variants of one stretch of the genome, with their effects integrated out.
 
-A page holds those variants' columns and Gram matrix. A small model is one page, and its sampler is then fully
+A page holds those variants' Gram matrix. A small model is one page, and its sampler is then fully
 collapsed. A large one is updated a page at a time given the effects elsewhere, so a move costs the same whatever the
 size of the model or of the genome.
 """
@@ -35,7 +35,7 @@ class Page(NamedTuple):
 
     Attributes:
         variants, factors: (row,) the variant and its point on the slab's grid.
-        columns: (row, sample).
+        trait: (sample,) what the page's variants have to explain.
         gram: (row, row), valid among the rows in use and the last.
     """
 
@@ -43,7 +43,7 @@ class Page(NamedTuple):
     rows: Array
     variants: Array
     factors: Array
-    columns: Array
+    trait: Array
     gram: Array
 
 
@@ -68,14 +68,14 @@ class Target(NamedTuple):
     most: Array
 
 
-def blank_page(capacity: int, num_samples: int) -> Page:
+def blank_page(capacity: int, trait: Array) -> Page:
     rows = capacity + SPARE_ROWS
     return Page(
         jnp.zeros((), int),
         jnp.arange(rows),
         jnp.zeros(rows, int),
         jnp.ones(rows),
-        jnp.zeros((rows, num_samples)),
+        trait,
         jnp.zeros((rows, rows)),
     )
 
@@ -86,18 +86,21 @@ def enter(page: Page, problem: Problem, count: Array, entry: Callable[[Array], t
 
     def append(number: Array, page: Page) -> Page:
         (variant, factor), row = entry(number), at(page.rows, page.size)
-        columns = put(page.columns, row, problem.design.column(variant))
+        variants, factors = put(page.variants, row, variant), put(page.factors, row, factor)
+        column = problem.design.column(variant)
 
-        def multiply(position: Array, gram: Array) -> Array:
-            other = jnp.where(position > page.size, trait_row, at(page.rows, position))
-            product = jnp.sum(at(columns, row) * at(columns, other)).reshape(1, 1)
+        def write(gram: Array, other: Array, product: Array) -> Array:
             for corner in ((row, other), (other, row)):
-                gram = lax.dynamic_update_slice(gram, product, corner, allow_negative_indices=False)
+                gram = lax.dynamic_update_slice(gram, product.reshape(1, 1), corner, allow_negative_indices=False)
             return gram
 
-        gram = lax.fori_loop(0, page.size + 2, multiply, page.gram)
-        variants, factors = put(page.variants, row, variant), put(page.factors, row, factor)
-        return Page(page.size + 1, page.rows, variants, factors, columns, gram)
+        def multiply(position: Array, gram: Array) -> Array:
+            other = at(page.rows, position)
+            return write(gram, other, problem.design.score(at(page.variants, other), column))
+
+        gram = write(page.gram, jnp.asarray(trait_row), jnp.sum(column * page.trait))
+        gram = lax.fori_loop(0, page.size, multiply, write(gram, row, at(problem.design.norms, variant)))
+        return Page(page.size + 1, page.rows, variants, factors, page.trait, gram)
 
     return lax.fori_loop(0, count, append, page)
 

@@ -46,7 +46,7 @@ class Sparse(NamedTuple):
 
         def sort(position: Array, carry: tuple) -> tuple:
             rest, members, crowded = carry
-            entry = rest.entry(position)  # not yet overwritten, since the rest grows no faster than it is read
+            entry = self.entry(position)
             inside = (first <= at(places, entry[0])) & (at(places, entry[0]) < last)
             taken = inside & (members.size < capacity)
             return rest.appended(*entry, ~taken), members.appended(*entry, taken), crowded | inside & ~taken
