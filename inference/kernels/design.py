@@ -60,9 +60,8 @@ class Design(NamedTuple):
 
     def add(self, vector: Array, variant: Array, amount: Array) -> Array:
         """vector + amount * column, at no cost if the amount is zero."""
-        return lax.fori_loop(
-            0, (amount != 0).astype(int), lambda _, total: total + amount * self.column(variant), vector
-        )
+        # The column is named by the loop's counter, or XLA would work it out before it looks at the amount.
+        return lax.fori_loop(variant, variant + (amount != 0), lambda j, total: total + amount * self.column(j), vector)
 
 
 def at(array: Array, index: Array) -> Array:

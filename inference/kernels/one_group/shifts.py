@@ -89,7 +89,7 @@ class Shifts:
             )
             return moved, log_density - misfit(factor) / (2 * response.sigma**2)
 
-        shared, strides = metropolis(lambda shared: move(shared)[1], start, strides, key, rate, 2 + len(names))
+        shared, strides = metropolis(lambda shared: move(shared)[1], start, strides, key, rate, 4 + 3 * len(names))
         return move(shared)[0], strides
 
     def vectors(self, point: Point, names: list[str], strides: Array, key: Array, rate: Array) -> tuple[Point, Array]:

@@ -11,11 +11,11 @@ from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.sites import Latents, choose
 from priorzoo.models.predictors import Array
 
-SWEEP_STRETCH, PAIR_STRETCH = 1.25, 3.0
+SWEEP_STRETCH, PAIR_STRETCH = 1.4, 3.0
 
 
 def num_pair_moves(count: int) -> int:
-    return 0 if count == 1 else min(count, 30 + count // 8, 2000)
+    return 0 if count == 1 else min(count, 30 + count // 25, 2000)
 
 
 def sweep_variants(
