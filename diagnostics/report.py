@@ -13,7 +13,7 @@ MOST_ROWS = 200
 
 def report(fit: Fit, path: str | os.PathLike[str]) -> None:
     """Write one page that opens offline: the verdict, the findings and the traces."""
-    ranked = {
+    ranked = {name: fit.tables[name] for name in ["sparse_summary"] if name in fit.tables} | {
         name: table.sort_values(
             [key for key in ("probability", "ppi", "weight") if key in table], ascending=False, kind="stable"
         )

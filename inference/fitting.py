@@ -52,9 +52,7 @@ def fit(
     """
     if not isinstance(data, Data):
         raise InputError(f"fit takes a Data, from priorzoo.load or priorzoo.Data, not a {type(data).__name__}.")
-    prior = make_prior(prior) if isinstance(prior, str) else prior
-    if not isinstance(prior, Prior):
-        raise InputError(f"The prior must be a name or an instance such as priorzoo.Horseshoe(), not {prior!r}.")
+    prior = match_prior(prior, data)
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
     _require_at_least(Integral, seed=(seed, 0), chains=(chains, 2), max_steps=(max_steps, 1))
@@ -66,7 +64,7 @@ def fit(
     # BLAS rounds differently on different numbers of threads, and a chain would amplify the difference.
     with numerics(), threadpool_limits(1, user_api="blas"):
         setup = set_up(data, standardize, intercept, sigma)
-        prior = _by_variant(prior, data).completed(setup.problem.predictors)
+        prior = prior.completed(setup.problem.predictors)
         if method == "exact":
             posterior = enumerate_models(prior, likelihood, setup.problem, seed)
         else:
@@ -86,10 +84,13 @@ def _require_at_least(kind: Any, **options: tuple[Any, float]) -> None:
             )
 
 
-def _by_variant(prior: Any, data: Data) -> Prior:
-    """Line up inclusion probabilities that are labelled by variant, or by group, with the study's."""
+def match_prior(prior: Any, data: Data | None) -> Prior:
+    """The prior or that of this name, with inclusion probabilities that are labelled lined up with the study's."""
+    prior = make_prior(prior) if isinstance(prior, str) else prior
     given = getattr(prior, "inclusion", None)
-    if not isinstance(given, pd.Series):
+    if not isinstance(prior, Prior):
+        raise InputError(f"The prior must be a name or an instance such as priorzoo.Horseshoe(), not {prior!r}.")
+    if data is None or not isinstance(given, pd.Series):
         return prior
     by_group = "groups" in prior.needs and data.groups is not None
     wanted = pd.Index(data.groups.categories if by_group and data.groups is not None else data.variants["variant"])
@@ -101,4 +102,5 @@ def _by_variant(prior: Any, data: Data) -> Prior:
         raise InputError(
             f"inclusion has no value for {len(absent):,} of the study's {len(wanted):,}: {examples(absent)}."
         )
-    return replace(prior, inclusion=given[wanted].to_numpy(float))
+    settings: dict[str, Any] = {"inclusion": given[wanted].to_numpy(float)}
+    return replace(prior, **settings)

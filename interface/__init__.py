@@ -34,6 +34,8 @@ _HOMES = {
     "models.zoo": ["PRIORS"],
     "inference.fitting": ["fit"],
     "inference.results.fit": ["Fit", "open_fit"],
+    "diagnostics.elicitation": ["PriorPredictive", "prior_predictive"],
+    "diagnostics.calibration": ["simulation_ranks"],
     "diagnostics.report": ["report"],
     "diagnostics.verdict": ["diagnose"],
     "inference.torus.exact": ["ExactTorus", "torus_exact"],

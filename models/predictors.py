@@ -29,7 +29,7 @@ class Predictors:
         annotations: (m, annotation), centred and scaled; averaged over the members for groups.
         groups: the same facts about the groups.
         membership: (m,) each variant's position in `groups`.
-        gram: (m, m) X'X, which only Zellner's slab reads.
+        gram: (m, m) X'X, which only Zellner's slab reads. Without it, the variants are taken to be uncorrelated.
     """
 
     name: str = field(metadata={"static": True})

@@ -96,17 +96,22 @@ class TwoGroup(Indicators, Prior):
             scale = scale * jnp.asarray(self.grid())[points]
         unit_effect = predictors.each("unit_effect", dist.Normal())
         if self.zellner:
-            unit_effect = _decorrelate(unit_effect, included, predictors.gram)
-        if not self.has_background:
-            return included * scale * unit_effect
+            scale = scale / jnp.sqrt(predictors.num_samples * predictors.variances)
+            unit_effect = _decorrelate(unit_effect, included, predictors)
         with predictors.plate():
+            numpyro.deterministic("scale", jnp.hypot(included * scale, background))
+            if not self.has_background:
+                return included * scale * unit_effect
             sparse = numpyro.deterministic("sparse_effect", included * scale * unit_effect)
             return sparse + background * numpyro.sample("unit_background", dist.Normal())
 
 
-def _decorrelate(unit_effect: Array, included: Array, gram: Array) -> Array:
-    """Give the included entries the inverse of their Gram matrix as covariance. Singular models get no mass."""
-    identity = jnp.eye(len(included))
+def _decorrelate(unit_effect: Array, included: Array, predictors: Predictors) -> Array:
+    """Give the included entries the inverse of their correlation matrix as covariance. Singular models get no mass."""
+    if predictors.gram is None:
+        return unit_effect
+    identity, lengths = jnp.eye(len(included)), jnp.sqrt(predictors.num_samples * predictors.variances)
+    gram = predictors.gram / jnp.outer(lengths, lengths)
     factor = jnp.linalg.cholesky(jnp.where(jnp.outer(included, included), gram, identity))
     regular = jnp.all((jnp.diag(factor) ** 2 > SINGULAR * jnp.diag(gram)) | (included == 0))
     numpyro.factor("full_rank", jnp.where(regular, 0, -jnp.inf))

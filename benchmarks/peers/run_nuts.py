@@ -28,8 +28,9 @@ def model(X, y):
 
 numpyro.enable_x64()
 workload, length = Path(sys.argv[1]), int(sys.argv[2])
-raw = open_bed(workload / "genotypes.bed").read(dtype="float64"), pd.read_csv(workload / "phenotypes.tsv", sep="\t")["y"]
-data = [jax.numpy.asarray((values - values.mean(0)) / values.std(0)) for values in map(np.asarray, raw)]
+X = open_bed(workload / "genotypes.bed").read(dtype="float64")
+y = pd.read_csv(workload / "phenotypes.tsv", sep="\t")["y"].to_numpy()
+data = [jax.numpy.asarray((values - values.mean(0)) / values.std(0)) for values in (X, y)]
 mcmc = MCMC(NUTS(model), num_warmup=300, num_samples=length, progress_bar=False)
 mcmc.warmup(jax.random.key(0), *data)
 jax.block_until_ready(mcmc.post_warmup_state)

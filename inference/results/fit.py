@@ -54,6 +54,11 @@ class Fit:
         return self._part(self.tables, "signals", "a prior with a point mass on each variant")
 
     @property
+    def sparse_summary(self) -> pd.DataFrame:
+        """The fewest variants that predict as well as the posterior mean does, with their refitted effects."""
+        return self._part(self.tables, "sparse_summary", "a one-group prior")
+
+    @property
     def groups(self) -> pd.DataFrame:
         return self._part(self.tables, "groups", "a grouped prior")
 
@@ -76,6 +81,15 @@ class Fit:
         """The posterior probability of each number of signals."""
         sizes = self._part(self.draws["posterior"], "model_size", "a two-group prior").values.ravel()
         return pd.Series(np.bincount(sizes) / len(sizes), name="probability").rename_axis("size")
+
+    def intervals(self, level: float = 0.95) -> pd.DataFrame:
+        """Equal-tailed credible intervals of the 100 largest effects, by variant. Those of the rest are not kept."""
+        if not 0 < level < 1:
+            raise InputError(f"level must be between 0 and 1, not {level!r}.")
+        draws = self._part(self.draws["posterior"], "effect", "a prior without a polygenic background")
+        ends = draws.quantile([(1 - level) / 2, (1 + level) / 2], ("chain", "draw")).values
+        table = pd.DataFrame({"variant": draws["variant"].values, "lower": ends[0], "upper": ends[1]})
+        return table.assign(excludes_zero=(ends[0] > 0) | (ends[1] < 0))
 
     def prior_odds(self) -> pd.Series:
         """For each size, how much likelier a priori a model with one variant fewer is: the price of one more signal."""

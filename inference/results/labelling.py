@@ -13,6 +13,7 @@ from priorzoo.inference.posterior import Posterior
 from priorzoo.inference.quadrature import prior_odds
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.signals import find_signals
+from priorzoo.inference.results.sparse_summary import sparse_summary
 from priorzoo.inference.results.storage import FORMAT_VERSION
 from priorzoo.inference.selection import bayesian_fdr
 from priorzoo.inference.setup import Setup
@@ -23,6 +24,7 @@ from priorzoo.models.zoo import name_of
 
 LIBRARIES = ("priorzoo", "jax", "numpyro", "numpy", "arviz-stats")
 EFFECT_DRAWS_PER_CHAIN = 8
+DIMENSIONS = {"effect": "variant", "sparse": "variant", "annotation": "annotation"}  # by the first word of a name
 
 
 def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options: dict[str, Any]) -> Fit:
@@ -37,6 +39,8 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
     tables = {"variants": variants, "marginal": _marginal_scan(data, setup), "dropped_variants": data.dropped_variants}
     if "model_variants" in draws:
         tables["signals"] = find_signals(variants, draws["model_variants"], setup.problem.design)
+    if "model_size" not in draws:
+        tables["sparse_summary"] = sparse_summary(variants, mean, posterior, setup)
     if "groups" in prior.required():
         tables["groups"] = _group_table(variants, data)
     if "annotation_effect" in draws:
@@ -111,7 +115,11 @@ def _draw_tree(posterior: Posterior, data: Data, setup: Setup, seed: int) -> xr.
     if "model_variants" in draws:
         width = max(1, int(draws["model_size"].max()))
         variants, effects = draws.pop("model_variants")[..., :width], draws.pop("model_effects")[..., :width]
-        draws["effect"] = np.stack([np.sum(effects * (variants == variant), axis=-1) for variant in leading], axis=-1)
+        column = np.full(len(scales) + 1, len(leading))  # the last takes the padding, and the last column all the rest
+        column[leading] = np.arange(len(leading))
+        draws["effect"] = np.zeros((num_chains, num_draws, len(leading) + 1))
+        np.put_along_axis(draws["effect"], column[variants], effects, axis=-1)
+        draws["effect"] = draws["effect"][..., :-1]
         listed = {"variant_index": variants.astype(np.int32), "effect": effects * scales[variants]}
         groups["models"] = xr.Dataset({name: (("chain", "draw", "slot"), x) for name, x in listed.items()}, coords)
     draws["effect"] = draws["effect"] * scales[leading]
@@ -123,13 +131,7 @@ def _draw_tree(posterior: Posterior, data: Data, setup: Setup, seed: int) -> xr.
 
     def dataset(arrays: dict[str, np.ndarray]) -> xr.Dataset:
         def dims(name: str, array: np.ndarray) -> list[str]:
-            known = (
-                "variant"
-                if name in ("effect", "sparse_effect")
-                else "annotation"
-                if name.startswith("annotation_")
-                else f"{name}_dim"
-            )
+            known = DIMENSIONS.get(name.split("_")[0], f"{name}_dim")
             return ["chain", "draw", known, *(f"{known}_{i}" for i in range(1, array.ndim))][: array.ndim]
 
         return xr.Dataset({name: (dims(name, array), array) for name, array in arrays.items()}, coords)

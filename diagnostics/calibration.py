@@ -1,0 +1,95 @@
+"""Simulation-based calibration (Talts, Betancourt, Simpson, Vehtari and Gelman 2018, arXiv:1804.06788)."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import count, islice
+from operator import itemgetter
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from numpyro import handlers
+
+from priorzoo.inference.chains.driver import Chains
+from priorzoo.inference.fitting import match_prior
+from priorzoo.inference.kernels.compiling import numerics
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.kernels.response import describe_fit
+from priorzoo.inference.methods import choose_kernel
+from priorzoo.inference.setup import set_up
+from priorzoo.inputs.data import Data
+from priorzoo.inputs.errors import InputError
+from priorzoo.models.likelihood import Gaussian, Likelihood, Probit, regression
+from priorzoo.models.predictive import is_allowed
+from priorzoo.models.predictors import Array
+from priorzoo.models.prior import Prior
+
+MOST_EXPLAINED = 0.7
+BATCH = 1000
+
+
+def simulation_ranks(
+    prior: Prior | str, data: Data, *, replicates: int = 200, steps: int = 1000, seed: int = 0
+) -> pd.DataFrame:
+    """Where the truth falls among the posterior draws, from 0 to 1, for traits simulated from the prior.
+
+    If the sampler is right, every column is uniform. `data` gives the genotypes, covariates and kind of trait, and
+    should have several times more samples than variants. The quantities are free of the trait's scale.
+
+    Traits that least squares explains almost fully, or that have few cases or controls, are skipped: heavy-tailed
+    priors give many, and no chain of `steps` steps mixes on them. A choice by the trait alone keeps the ranks uniform.
+    """
+    likelihood: Likelihood = Probit() if data.binary else Gaussian()
+    rng, rows = np.random.default_rng(seed), []
+    with numerics(), ThreadPoolExecutor(1) as pool:
+        problem = set_up(data, True, True, None).problem
+        prior = match_prior(prior, data).completed(problem.predictors)
+        kernel = choose_kernel(prior, likelihood, problem.predictors, "auto")
+        problem, inverse = kernel.prepare(problem), np.linalg.pinv(problem.design.dense())
+        for trait, truth in islice(_studies(prior, likelihood, problem, seed), replicates):
+            chain = Chains(kernel, problem._replace(trait=trait), int(rng.integers(2**62)), 1, pool)
+            chain.steer(chain.advance((4, steps // 8))[0][0], lead=False)
+            chain.advance((1, sum(kernel.warmup)))
+            draws = {name: values[0] for name, values in chain.advance((1, steps))[1].items()}
+            draws, truth = _with_effects(draws, inverse), _with_effects(truth, inverse)
+            rows.append({name: _rank(x, draws[name], rng) for name, x in truth.items() if name in draws and not x.ndim})
+    return pd.DataFrame(rows)
+
+
+def _studies(prior: Prior, likelihood: Likelihood, problem: Problem, seed: int) -> Iterator[tuple[np.ndarray, dict]]:
+    """Traits as a problem holds them, each with the truth behind it."""
+    X, basis, binary = problem.design.dense().T, problem.basis, isinstance(likelihood, Probit)
+    predictors, hat = replace(problem.predictors, gram=X.T @ X), X @ np.linalg.pinv(X)
+
+    def simulate(key: Array) -> tuple:
+        with handlers.trace() as trace, handlers.seed(rng_seed=key):
+            trait = regression(prior, likelihood, predictors, X, basis).astype(float)
+        truth = {name: site["value"] for name, site in trace.items() if site["type"] in ("sample", "deterministic")}
+        left = trait - basis @ trait @ basis
+        usable = is_allowed(trace) & (left @ hat @ left < MOST_EXPLAINED * left @ left)
+        usable &= not binary or abs(trait.mean() - 0.5) < 0.35
+        offset = len(X) ** 0.5 * truth["covariate_effect"] @ basis if binary else 0
+        trait, genetic = trait if binary else left, X @ truth["relative_effect"]
+        truth |= describe_fit(likelihood, problem._replace(trait=trait), genetic, offset, jnp.ones(()))
+        return usable, trait, truth | ({"model_size": truth["included"].sum()} if "included" in truth else {})
+
+    simulate_all = jax.jit(jax.vmap(simulate))
+    for number in count():
+        usable, *found = jax.device_get(simulate_all(jax.random.split(jax.random.key(seed + (number << 32)), BATCH)))
+        if not usable.any():
+            raise InputError("The variants explain almost all of every simulated trait. Take fewer, or more samples.")
+        yield from (jax.tree.map(itemgetter(row), tuple(found)) for row in np.flatnonzero(usable))
+
+
+def _with_effects(values: dict[str, np.ndarray], inverse: np.ndarray) -> dict[str, np.ndarray]:
+    """Add each effect over sigma, rounded so that single precision does not break the ties at zero."""
+    effects = (values["linear_predictor"] @ inverse).T / values.get("sigma", 1)
+    return values | {f"effect {variant}": effect.round(4) for variant, effect in enumerate(effects)}
+
+
+def _rank(truth: np.ndarray, draws: np.ndarray, rng: np.random.Generator) -> float:
+    """Ties are broken at random."""
+    tied = np.isclose(draws, truth, rtol=1e-9, atol=0)
+    return (np.sum((draws < truth) & ~tied) + rng.random() * (1 + tied.sum())) / (1 + len(draws))
