@@ -13,6 +13,7 @@ from priorzoo.inference.kernels.compiling import numerics
 from priorzoo.inference.methods import METHODS, choose_kernel
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.labelling import label
+from priorzoo.inference.separation import refuse_separation
 from priorzoo.inference.setup import set_up
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
@@ -59,6 +60,8 @@ def fit(
     _require_at_least(Real, tolerance=(tolerance, 1e-6), max_seconds=(max_seconds, 1e-3), sigma=(sigma, 1e-300))
     if sigma is not None and data.binary:
         raise InputError("sigma does not apply to a binary trait, whose liability has a residual variance of 1.")
+    if data.binary:
+        refuse_separation(data)
     likelihood = Probit() if data.binary else Gaussian(sigma=None if sigma is None else 1.0)
 
     # BLAS rounds differently on different numbers of threads, and a chain would amplify the difference.

@@ -18,7 +18,7 @@ from priorzoo.models.prior import ScaleMixture
 from priorzoo.models.settings import Hyper, hyper, setting
 from priorzoo.models.two_group import expected_pve_setting
 
-SIMULATED_SCALES = 200_000
+SIMULATED_SCALES = 50_000
 
 
 class GlobalLocal(ScaleMixture):

@@ -12,6 +12,7 @@ import numpyro
 import numpyro.distributions as dist
 import pandas as pd
 from jax.scipy.special import ndtr
+from scipy.special import betaincinv
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.models.predictors import Array, Predictors
@@ -171,6 +172,9 @@ class Indicators(Part):
     def typical_size(self, units: Predictors) -> float:
         if isinstance(self.inclusion, Inclusion):
             return self.inclusion.typical_size(units)
+        if isinstance(self.inclusion, dist.Beta):  # so skewed by default that its mean is not typical
+            a, b = float(self.inclusion.concentration1), float(self.inclusion.concentration0)
+            return units.count * max(float(betaincinv(a, b, 0.5)), min(1 / units.count, a / (a + b)))
         if isinstance(self.inclusion, dist.Distribution):
             return units.count * float(self.inclusion.mean)
         return units.count * float(np.mean(self.inclusion))

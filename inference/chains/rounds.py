@@ -23,9 +23,14 @@ def run_round(kernel: Kernel, state: Any, key: Array, problem: Problem, num_esti
     num_steps = num_estimates * gap
 
     def step(number: Array, carry: tuple) -> tuple:
-        state = kernel.sample(carry[0], (problem,), {})
-        slot = number * DRAWS_PER_ROUND // num_steps
-        return state, jax.tree.map(lambda kept, value: put(kept, slot, value), carry[1], state.draw)
+        state = kernel.advance(carry[0], problem)
+
+        def record(slot: Array, draws: dict) -> dict:
+            draw = kernel.described(state, problem).draw
+            return jax.tree.map(lambda kept, value: put(kept, slot, value), draws, draw)
+
+        first, last = (DRAWS_PER_ROUND * (number + i) // num_steps for i in range(2))
+        return state, lax.fori_loop(first, last, record, carry[1])
 
     def estimate(number: Array, carry: tuple) -> tuple:
         state, draws = lax.fori_loop(number * gap, (number + 1) * gap, step, carry[:2])

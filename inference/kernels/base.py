@@ -33,6 +33,17 @@ class Kernel(MCMCKernel):
     def sample_field(self) -> str:
         return "draw"
 
+    def sample(self, state: Any, model_args: tuple, model_kwargs: Any) -> Any:
+        return self.described(self.advance(state, *model_args), *model_args)
+
+    def advance(self, state: Any, problem: Problem) -> Any:
+        """One step, which need not bring `state.draw` up to date, since most draws are not kept."""
+        raise NotImplementedError
+
+    def described(self, state: Any, problem: Problem) -> Any:
+        """The state with `draw` up to date."""
+        return state
+
     def prepare(self, problem: Problem) -> Problem:
         """Add what this kernel needs of the genotypes to `extras`."""
         return problem

@@ -55,8 +55,8 @@ class Stock(Kernel):
     def init(self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: Any) -> Any:
         return self._describe(self.inner.init(rng_key, num_warmup, init_params, model_args, {}), *model_args)
 
-    def sample(self, state: StockState, model_args: tuple, model_kwargs: Any) -> StockState:
-        return self._describe(self.inner.sample(state.inner, model_args, {}), *model_args)
+    def advance(self, state: StockState, problem: Problem) -> StockState:
+        return self._describe(self.inner.sample(state.inner, (problem,), {}), problem)
 
     def estimate(self, state: StockState, problem: Problem, key: Array) -> Array:
         return state.moments

@@ -55,7 +55,7 @@ class Fit:
 
     @property
     def sparse_summary(self) -> pd.DataFrame:
-        """The fewest variants that predict as well as the posterior mean does, with their refitted effects."""
+        """A few variants that fit the posterior mean to within its uncertainty, with their refitted effects."""
         return self._part(self.tables, "sparse_summary", "a one-group prior")
 
     @property

@@ -16,6 +16,7 @@ from priorzoo.inference.results.signals import find_signals
 from priorzoo.inference.results.sparse_summary import sparse_summary
 from priorzoo.inference.results.storage import FORMAT_VERSION
 from priorzoo.inference.selection import bayesian_fdr
+from priorzoo.inference.separation import near_separation
 from priorzoo.inference.setup import Setup
 from priorzoo.inputs.data import Data
 from priorzoo.models.inclusion import Indicators
@@ -57,7 +58,8 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
     if isinstance(prior, Indicators) and (odds := prior_odds(prior, prior.units(setup.problem.predictors))) is not None:
         details["prior_odds"] = ("size", odds)
 
-    summary = {"format_version": FORMAT_VERSION, "converged": not posterior.problems, "problems": posterior.problems}
+    problems = posterior.problems + (near_separation(draws["pve"]) if posterior.problems and data.binary else [])
+    summary = {"format_version": FORMAT_VERSION, "converged": not problems, "problems": problems}
     summary |= {
         name: _interval(tree["posterior"][name])
         for name in ("pve", "sparse_share", "model_size", "m_eff", "sigma")

@@ -99,5 +99,6 @@ def _set_up(fit: TorusFit) -> Problem:
         starts, traits, freedom, patterns, counts, pattern, centre, np.linalg.cholesky(np.linalg.inv(information))
     )
     zeros, ones, none = np.zeros(len(pairs)), np.ones(len(pairs)), np.zeros((0, num_rows))
-    design = Design(codes, zeros, zeros, ones, none, np.zeros((len(pairs), 0)), np.einsum("ij,ij->i", codes, codes))
+    norms = np.einsum("ij,ij->i", codes, codes, dtype=float)
+    design = Design(codes, zeros, zeros, ones, none, np.zeros((len(pairs), 0)), norms)
     return Problem(design, Predictors.of(num_rows, ones), traits[0], none, None, np.zeros(0, int), loci)

@@ -108,5 +108,5 @@ def test_numpyro_can_drive_the_kernels(kernel_and_problem):
     kernel, problem = kernel_and_problem
     mcmc = MCMC(kernel, num_warmup=200, num_samples=2000, progress_bar=False)
     mcmc.run(jax.random.key(0), problem)
-    draws = mcmc.get_samples()["pve"]
-    assert float(draws.mean()) == pytest.approx(pz.fit(tiny(), kernel.prior).pve["mean"], abs=5 * draws.std() / 15)
+    draws = np.asarray(mcmc.get_samples()["pve"])
+    assert draws.mean() == pytest.approx(pz.fit(tiny(), kernel.prior).pve["mean"], abs=5 * draws.std() / 15)

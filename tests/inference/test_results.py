@@ -6,7 +6,7 @@ import arviz_stats
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from studies import linked_genotypes, tiny
 
 import priorzoo as pz
@@ -28,7 +28,7 @@ def test_a_saved_fit_opens_whole(fit, tmp_path):
         assert opened.tables[name].to_dict("list") == table.to_dict("list")
     pd.testing.assert_frame_equal(opened.predict(tiny(seed=1)), fit.predict(tiny(seed=1)))
     written = pd.read_csv(tmp_path / "out" / "variants.tsv", sep="\t")
-    assert list(written)[:7] == "variant chromosome position effect_allele other_allele effect effect_sd".split()
+    assert " ".join(list(written)[:7]) == "variant chromosome position effect_allele other_allele effect effect_sd"
     assert list(written)[7:] in (["ppi", "ppi_mcse", "fdr"], ["weight"])
 
 
@@ -111,26 +111,33 @@ def test_one_group_selection_is_not_a_probability():
 
 
 @pytest.mark.parametrize("binary", [False, True])
-def test_predictions_are_calibrated(binary):
+def test_predictions_under_a_wide_prior_are_those_of_maximum_likelihood(binary):
     rng = np.random.default_rng(0)
     X, age = linked_genotypes(rng, 3000, 6), rng.normal(50, 10, 3000)
     mean = X @ [0, 0.6, 0, 0, -0.4, 0] + 0.05 * age - 2.5
     y = mean + rng.normal(size=3000)
-    fit = pz.fit(pz.Data(X[:1000], (y > 0)[:1000] if binary else y[:1000], age[:1000]))
+    known = np.column_stack([np.ones(3000), X, (age - 50) / 10])
+    expected = known[1000:] @ np.linalg.lstsq(known[:1000], y[:1000])[0]
+    if binary:
+        best = optimize.minimize(
+            lambda b: -stats.norm.logcdf(np.sign(y[:1000]) * (known[:1000] @ b)).sum(), np.zeros(8)
+        )
+        expected = stats.norm.cdf(known[1000:] @ best.x)
+    fit = pz.fit(pz.Data(X[:1000], (y > 0)[:1000] if binary else y[:1000], age[:1000]), pz.Ridge(global_scale=3))
     found = fit.predict(X[1000:], age[1000:])
-    truth = stats.norm.cdf(mean[1000:]) if binary else mean[1000:]
-    assert np.sqrt(np.mean((found["prediction"] - truth) ** 2)) < (0.05 if binary else 0.13)
+    # A prediction's posterior spread is about 0.09, and the chains give it 400 effective draws.
+    assert np.sqrt(np.mean((found["prediction"] - expected) ** 2)) < 0.01
     if not binary:
         assert np.mean((found["lower"] < y[1000:]) & (y[1000:] < found["upper"])) == pytest.approx(0.95, abs=0.025)
     assert fit.predict(X[1000:1001], age[1000:1001]).iloc[0].tolist() == pytest.approx(found.iloc[0].tolist())
 
 
-@pytest.mark.parametrize("prior", ["pve", "horseshoe"])
-def test_a_perfectly_separated_trait(prior):
+def test_a_separated_trait_is_named():
     rng = np.random.default_rng(0)
-    X = linked_genotypes(rng, 60, 6)
-    fit = pz.fit(
-        pz.Data(X, X[:, 3] > 0, rng.normal(size=60), groups=list("aabccc"), annotations=rng.normal(size=(6, 2))), prior
-    )
-    print(fit.summary["problems"], fit.variants)
-    assert fit.converged
+    X = pd.DataFrame(rng.binomial(2, 0.4, (60, 6)), columns=list("abcdef"))
+    with pytest.raises(pz.InputError, match="'d' separates the cases from the controls"):
+        pz.fit(pz.Data(X, X["d"] == 0))
+    by_two = pz.Data(X, X["a"] + X["b"] > 1, rng.normal(size=60))
+    fit = pz.fit(by_two, max_steps=3000)
+    assert fit.variants["ppi"][:2].min() > 0.99
+    assert fit.converged or "separate the cases" in fit.summary["problems"][-1]

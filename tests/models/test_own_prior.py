@@ -43,5 +43,6 @@ def test_the_command_takes_it(source, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pz.simulate(60, 6, 1, 0.3, seed=0).save(".")
     Path("mine.py").write_text(source)
-    assert main("fit genotypes.bed phenotypes.tsv --prior mine.py:NormalGamma --set shape=0.3 --out out".split()) == 0
+    options = "--prior mine.py:NormalGamma --set shape=0.3 --out out"
+    assert main(f"fit genotypes.bed phenotypes.tsv {options}".split()) == 0
     assert "NormalGamma(" in Path("out/report.html").read_text()

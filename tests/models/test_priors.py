@@ -1,6 +1,7 @@
 """The priors as models: their settings, and what they say before the trait is seen."""
 
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -93,4 +94,4 @@ def test_the_manual_covers_every_prior_and_setting():
     manual = (Path(__file__).parents[2] / "docs" / "priors.md").read_text()
     quoted = set(re.findall(r"`([\w-]+)", manual))
     assert set(pz.PRIORS) <= quoted
-    assert {name for kind in pz.PRIORS.values() for name in kind.__dataclass_fields__} <= quoted
+    assert {field.name for kind in pz.PRIORS.values() for field in fields(kind)} <= quoted

@@ -68,10 +68,9 @@ class ScaleMixtureGibbs(Kernel):
             Clock(jnp.zeros((), int), jnp.asarray(num_warmup)),
             rng_key,
         )
-        return self._with_draw(state, problem)
+        return self.described(state, problem)
 
-    def sample(self, state: MixtureState, model_args: tuple, model_kwargs: Any) -> MixtureState:
-        (problem,) = model_args
+    def advance(self, state: MixtureState, problem: Problem) -> MixtureState:
         keys, rate, strides = jax.random.split(state.rng_key, 8), state.clock.learning_rate(), dict(state.strides)
         point = self._refreshed(self._sweep(state, problem, keys[0]), problem, state.clock)
         shifts, names = Shifts(point, self._units(problem), state.slopes, keys[1]), _by_kind(point.latents["shared"])
@@ -87,9 +86,7 @@ class ScaleMixtureGibbs(Kernel):
         shapes = jax.tree.map(
             lambda old, new: old + rate * (new - old), state.shapes, shapes_of(point.latents[self.unit])
         )
-        return self._with_draw(
-            MixtureState({}, point, shapes, state.slopes, strides, state.clock.tick(), keys[7]), problem
-        )
+        return MixtureState(state.draw, point, shapes, state.slopes, strides, state.clock.tick(), keys[7])
 
     def estimate(self, state: MixtureState, problem: Problem, key: Array) -> Array:
         effects, included = self.effects(state, problem), state.point.latents[self.unit].get("included")
@@ -153,7 +150,7 @@ class ScaleMixtureGibbs(Kernel):
         )
         return point._replace(response=point.response._replace(residual=residual))
 
-    def _with_draw(self, state: MixtureState, problem: Problem) -> MixtureState:
+    def described(self, state: MixtureState, problem: Problem) -> MixtureState:
         run, response = self._units(problem).replay(state.point.latents), state.point.response
         draw = run.shared | describe_fit(self.likelihood, problem, response.genetic, response.offset, response.sigma)
         draw |= {"log_prior": run.log_density(), "effect": self.effects(state, problem)[problem.leading]}

@@ -79,15 +79,14 @@ class CollapsedGibbs(Kernel):
         state = CollapsedState(
             {}, model, response, background, inclusion, slab, strides, jnp.array(False), clock, rng_key
         )
-        return self._with_draw(state, problem)
+        return self.described(state, problem)
 
-    def sample(self, state: CollapsedState, model_args: tuple, model_kwargs: Any) -> CollapsedState:
-        (problem,) = model_args
+    def advance(self, state: CollapsedState, problem: Problem) -> CollapsedState:
         keys = jax.random.split(state.rng_key, 5)
         state = self._update_inclusion(self._update_model(state, problem, keys[0]), problem, keys[1])
         state = self._update_scales(state, problem, keys[2])
         response = update_liabilities(self.likelihood, state.response, problem, keys[3])
-        return self._with_draw(state._replace(response=response, clock=state.clock.tick(), rng_key=keys[4]), problem)
+        return state._replace(response=response, clock=state.clock.tick(), rng_key=keys[4])
 
     def estimate(self, state: CollapsedState, problem: Problem, key: Array) -> Array:
         if self.prior.zellner:
@@ -265,7 +264,7 @@ class CollapsedGibbs(Kernel):
         )
         return state._replace(model=model, response=response, slab=slab, strides=strides)
 
-    def _with_draw(self, state: CollapsedState, problem: Problem) -> CollapsedState:
+    def described(self, state: CollapsedState, problem: Problem) -> CollapsedState:
         model, response = state.model, state.response
         slab = self._scales(state.slab, model.variance(problem.predictors), problem)
         draw = (

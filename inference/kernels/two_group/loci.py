@@ -74,10 +74,9 @@ class LociGibbs(Kernel):
         sigmas = jnp.sqrt(jnp.sum(loci.traits**2, axis=1) / loci.freedom)
         clock = Clock(jnp.zeros((), int), jnp.asarray(num_warmup))
         state = LociState({}, models, sigmas, latents, first_strides(latents, 1.5), jnp.array(False), clock, rng_key)
-        return _with_draw(state, loci)
+        return self.described(state, *model_args)
 
-    def sample(self, state: LociState, model_args: tuple, model_kwargs: Any) -> LociState:
-        (problem,) = model_args
+    def advance(self, state: LociState, problem: Problem) -> LociState:
         loci, keys, capacity = problem.extras, jax.random.split(state.rng_key, 3), state.models.variants.shape[1]
         log_odds, scale = _enrichment(state.latents, loci).result, self.prior.slab(1.0)
 
@@ -112,7 +111,11 @@ class LociGibbs(Kernel):
         rate, num_steps = state.clock.learning_rate(), 4 + 4 * len(loci.centre)
         latents, strides = metropolis(log_density, state.latents, state.strides, keys[1], rate, num_steps)
         cramped = state.cramped | (peak >= capacity)
-        return _with_draw(LociState({}, models, sigmas, latents, strides, cramped, state.clock.tick(), keys[2]), loci)
+        return LociState(state.draw, models, sigmas, latents, strides, cramped, state.clock.tick(), keys[2])
+
+    def described(self, state: LociState, problem: Problem) -> LociState:
+        draw = {"model_size": state.models.size.sum(), "locus_size": state.models.size.astype(jnp.int16)}
+        return state._replace(draw=draw | _enrichment(state.latents, problem.extras).shared)
 
     def estimate(self, state: LociState, problem: Problem, key: Array) -> Array:
         start = jnp.zeros((problem.predictors.count, 3))
@@ -135,9 +138,3 @@ def _row(models: Sparse, locus: Array) -> Sparse:
 
 def _enrichment(latents: Latents, loci: Loci) -> Replay:
     return replay(enrichment, loci.patterns, {"coefficient": loci.centre + loci.spread @ latents["z"]})
-
-
-def _with_draw(state: LociState, loci: Loci) -> LociState:
-    sizes = state.models.size
-    draw = {"model_size": sizes.sum(), "locus_size": sizes.astype(jnp.int16)}
-    return state._replace(draw=draw | _enrichment(state.latents, loci).shared)
