@@ -28,7 +28,7 @@ class Replay(NamedTuple):
     log_densities: dict[str, Array]
 
     def log_density(self) -> Array:
-        return sum(jnp.sum(density) for density in self.log_densities.values())
+        return sum((jnp.sum(density) for density in self.log_densities.values()), jnp.zeros(()))
 
 
 class _Substitute(Messenger):

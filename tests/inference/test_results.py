@@ -99,7 +99,7 @@ def test_perfect_proxies_share_a_signal_that_is_found():
 
 
 def test_one_group_selection_is_not_a_probability():
-    study = pz.simulate(300, 60, 3, 0.5, seed=1)
+    study = pz.simulate(2000, 60, 3, 0.5, seed=1)
     fit, causal = pz.fit(study.data, "horseshoe"), set(study.effects.index[study.effects != 0])
     assert set(fit.sparse_summary["variant"]) == causal
     assert set(fit.intervals().query("excludes_zero")["variant"]) == causal
@@ -119,9 +119,8 @@ def test_predictions_under_a_wide_prior_are_those_of_maximum_likelihood(binary):
     known = np.column_stack([np.ones(3000), X, (age - 50) / 10])
     expected = known[1000:] @ np.linalg.lstsq(known[:1000], y[:1000])[0]
     if binary:
-        best = optimize.minimize(
-            lambda b: -stats.norm.logcdf(np.sign(y[:1000]) * (known[:1000] @ b)).sum(), np.zeros(8)
-        )
+        signed = np.sign(y[:1000, None]) * known[:1000]
+        best = optimize.minimize(lambda effects: -stats.norm.logcdf(signed @ effects).sum(), np.zeros(8))
         expected = stats.norm.cdf(known[1000:] @ best.x)
     fit = pz.fit(pz.Data(X[:1000], (y > 0)[:1000] if binary else y[:1000], age[:1000]), pz.Ridge(global_scale=3))
     found = fit.predict(X[1000:], age[1000:])

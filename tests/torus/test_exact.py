@@ -51,7 +51,7 @@ def test_commands_run_the_counterpart_and_pass_priors_to_a_fit(tmp_path, monkeyp
     inputs = "torus --genotypes genotypes.bed --expression genes.tsv -gmap tss.tsv --no_dtss"
     assert main(f"{inputs} --exact -dump_prior priors --out both".split()) == 0
     loci = pd.read_csv("both/exact_loci.tsv", sep="\t", index_col=0)
-    assert loci.loc["gene", "num_signals"] > 1.5 > loci.loc["quiet", "num_signals"]
+    assert loci.loc["gene", "null_probability"] < 0.01 < loci.loc["quiet", "null_probability"]
     assert "The exact counterpart" in (tmp_path / "both/report.html").read_text()
 
     options = "--prior spike-slab --set inclusion=priors/gene.prior --method exact --out fit"
