@@ -10,6 +10,7 @@ from scipy.special import logit, logsumexp, softmax
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import describe_fit, learns_sigma
 from priorzoo.inference.kernels.sites import replay
+from priorzoo.inference.methods import obstacle
 from priorzoo.inference.posterior import Posterior
 from priorzoo.inference.quadrature import log_joint, nodes
 from priorzoo.inputs.errors import InputError
@@ -42,8 +43,8 @@ class _Enumeration:
     def __init__(self, prior: TwoGroup, likelihood: Gaussian, problem: Problem) -> None:
         self.prior, self.likelihood, self.problem, self.count = prior, likelihood, problem, problem.predictors.count
         inclusion, slab = nodes(prior.probability, problem.predictors), nodes(prior.slab, 1.0, widest=0.3)
-        if inclusion is None or slab is None:
-            raise InputError("The exact method learns at most one number for inclusion and one for the slab.")
+        if inclusion is None or slab is None or (inclusion.values and inclusion.results.ndim > 1):
+            raise InputError("The exact method learns at most one probability for all variants, and one slab.")
         self.inclusion, self.slab = inclusion, slab
         self.columns = problem.design.dense()
         self.gram, self.scores = self.columns @ self.columns.T, self.columns @ problem.trait
@@ -117,6 +118,8 @@ def enumerate_models(prior: Prior, likelihood: Likelihood, problem: Problem, see
     count = problem.predictors.count
     if not isinstance(prior, TwoGroup) or not prior.is_plain() or not isinstance(likelihood, Gaussian):
         raise InputError("The exact method needs a continuous trait, and a point mass with one normal slab.")
+    if reason := obstacle(prior, problem.predictors):
+        raise InputError(f"The exact method cannot take {type(prior).__name__}, because {reason}.")
     if count > MOST_VARIANTS:
         raise InputError(
             f"The exact method lists every model, so it takes up to {MOST_VARIANTS} variants, not {count:,}."

@@ -5,10 +5,12 @@ from dataclasses import replace
 from numbers import Real
 from typing import Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+from jax.scipy.special import betaln
 from scipy.optimize import brentq
 from scipy.special import gammainccinv
 
@@ -86,8 +88,25 @@ class StrawdermanBerger(GlobalLocal):
 
 
 def _odds_scales(predictors: Predictors, a: float, b: float) -> Array:
-    kappa = predictors.each("kappa", dist.Beta(b, a))
-    return jnp.sqrt((1 - kappa) / kappa)
+    return jnp.exp(jnp.maximum(predictors.each("log_local_variance", LogitBeta(a, b)), -400) / 2)
+
+
+class LogitBeta(dist.Distribution):
+    """The log odds of a Beta(a, b). With a small `a`, most of the Beta itself lies within rounding of its end."""
+
+    arg_constraints = {"a": dist.constraints.positive, "b": dist.constraints.positive}
+    support = dist.constraints.real
+
+    def __init__(self, a: float, b: float) -> None:
+        self.a, self.b = a, b
+        super().__init__()
+
+    def sample(self, key: Array, sample_shape: tuple[int, ...] = ()) -> Array:
+        first, second = jax.random.split(key)
+        return jax.random.loggamma(first, self.a, sample_shape) - jax.random.loggamma(second, self.b, sample_shape)
+
+    def log_prob(self, value: Array) -> Array:
+        return self.a * value - (self.a + self.b) * jax.nn.softplus(value) - betaln(self.a, self.b)
 
 
 class GroupLasso(GlobalLocal):

@@ -7,6 +7,7 @@ import numpy as np
 
 MOST_RHAT = 1.01
 FEWEST_EFFECTIVE_DRAWS = 400
+MOST_EFFECT_ERROR = 0.1  # in posterior standard deviations
 # These say nothing of convergence that the others do not, or have a value for each sample or variant.
 UNWATCHED = {"linear_predictor", "effect", "model_variants", "model_effects", "log_prior", "diverging", "energy"}
 UNWATCHED |= {"all_effects", "annotation_slab", "annotation_included", "locus_size"}
@@ -41,13 +42,17 @@ def mixing(draws: np.ndarray) -> Mixing:
     return Mixing(float(np.max(rhat)), float(np.min(ess)))
 
 
-def objections(errors: np.ndarray, tolerance: float, parameters: dict[str, Mixing], divergences: int) -> list[str]:
+def objections(
+    errors: np.ndarray, tolerance: float, effect_error: float, parameters: dict[str, Mixing], divergences: int
+) -> list[str]:
     """Why the chains have not converged, in plain words; empty if they have."""
     found = []
     if loose := int(np.sum(~(errors < tolerance))):
         found.append(
             f"The Monte Carlo error is above {tolerance:g} for {loose:,} of the variants, up to {errors.max():.3f}."
         )
+    if not effect_error < MOST_EFFECT_ERROR:
+        found.append(f"An effect's Monte Carlo error is {effect_error:.2f} of its spread, over {MOST_EFFECT_ERROR}.")
     for name, parameter in parameters.items():
         if not parameter.rhat < MOST_RHAT:
             found.append(f"The chains disagree about {name}: R-hat is {parameter.rhat:.3f}, not under {MOST_RHAT}.")

@@ -15,7 +15,7 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
-from priorzoo.inference.chains.convergence import UNWATCHED, Mixing, mixing, objections
+from priorzoo.inference.chains.convergence import MOST_EFFECT_ERROR, UNWATCHED, Mixing, mixing, objections
 from priorzoo.inference.chains.rounds import DRAWS_PER_ROUND, compiled, first_state, run_round
 from priorzoo.inference.chains.tally import FEWEST_BATCHES, Tally
 from priorzoo.inference.kernels.base import Kernel
@@ -115,7 +115,7 @@ class _Run:
         self, chains: Chains, limits: Limits, deadline: float, interrupted: threading.Event, bar: tqdm
     ) -> None:
         self.chains, self.limits, self.deadline, self.interrupted, self.bar = chains, limits, deadline, interrupted, bar
-        self.tally, self.steps, self.warm = Tally(), 0, False
+        self.tally, self.steps, self.warm, self.precise = Tally(), 0, False, False
         self.mixing: dict[str, Mixing] = {}
 
     def _stopped(self) -> str | None:
@@ -146,7 +146,8 @@ class _Run:
         budget = limits.max_steps or int(np.clip(DEFAULT_BUDGET / chains.costs.step, 20_000, 5_000_000))
         schedule, self.tally, self.warm = chains.schedule(budget), Tally(), True
         while True:
-            self.tally.add(*chains.advance(schedule))
+            # Once the variants are known well enough, all the time goes to the global parameters.
+            self.tally.add(*chains.advance((1, math.prod(schedule)) if self.precise else schedule))
             self.steps += math.prod(schedule)
             cramped = chains.make_room()
             at_boundary = len(self.tally.complete) == len(self.tally.batches) >= FEWEST_BATCHES
@@ -163,7 +164,8 @@ class _Run:
 
     def _has_converged(self) -> bool:
         error = self.tally.errors().max()
-        shortfall = (error / self.limits.tolerance) ** 2
+        shortfall = max(error / self.limits.tolerance, self._effect_error() / MOST_EFFECT_ERROR) ** 2
+        self.precise = shortfall < 0.8
         note = f"Error {error:.3f}, to fall under {self.limits.tolerance:g}"
         if shortfall < 1:
             # The worst so far comes first, and spares the others' cost for as long as it fails.
@@ -176,6 +178,13 @@ class _Run:
         self.bar.set_description_str(note)
         return shortfall < 1
 
+    def _effect_error(self) -> float:
+        """The largest Monte Carlo error of an effect over its posterior standard deviation, if the kernel asks."""
+        if not self.chains.kernel.watches_effects:
+            return 0.0
+        _, mean, square = self.tally.chain_means().mean(axis=0)
+        return float(np.max(self.tally.errors(1) / np.sqrt((square - mean**2).clip(1e-12 * square + 1e-300))))
+
     def _watched(self) -> list[str]:
         return [name for name in self.tally.strides if name not in UNWATCHED]
 
@@ -185,7 +194,8 @@ class _Run:
         errors = tally.errors()
         if ending:
             self.mixing = {name: mixing(draws[name]) for name in self._watched()}
-        problems = objections(errors, self.limits.tolerance, self.mixing, int(np.sum(draws.get("diverging", 0))))
+        divergences = int(np.sum(draws.get("diverging", 0)))
+        problems = objections(errors, self.limits.tolerance, self._effect_error(), self.mixing, divergences)
         if ending and (problems or not self.warm or len(tally.batches) < FEWEST_BATCHES):
             problems.insert(0, ending)
         return Posterior(

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 from numpyro.infer.mcmc import MCMCKernel
 
-from priorzoo.inference.kernels.guide import Guide, clump, make_guide
+from priorzoo.inference.kernels.guide import LEAD_IMPORTANCE, Guide, clump, make_guide
+from priorzoo.inference.kernels.hints import pair_hints
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.models.likelihood import Likelihood
 from priorzoo.models.predictors import Array
@@ -27,6 +29,7 @@ class Kernel(MCMCKernel):
 
     tuned: ClassVar[bool] = True  # it follows the guide, and compiles as one function
     warmup: ClassVar[tuple[int, ...]] = (64, 128, 256)  # steps before each renewal of the guide
+    watches_effects: ClassVar[bool] = False  # for kernels whose scores can settle long before their effects do
     model: ClassVar[None] = None  # ArviZ's converter asks for it
 
     @property
@@ -58,7 +61,15 @@ class Kernel(MCMCKernel):
 
     def guide(self, problem: Problem, scores: Array) -> Guide:
         """Where to look, given the PPIs or weights (variant,) so far."""
+        scores = np.maximum(scores, problem.hints / 2)
         return make_guide(scores, clump(problem.design, scores))
+
+    def hinted(self, problem: Problem) -> Problem:
+        """The problem with its hints, and with a first guide that follows them too."""
+        guide, problem = problem.guide, problem._replace(hints=pair_hints(problem))
+        if not np.any(problem.hints > LEAD_IMPORTANCE):
+            return problem
+        return problem._replace(guide=Kernel.guide(self, problem, np.diff(guide.cumulative)[guide.places]))
 
     def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
         """Of one step and one estimate, judged by the latest draws if there are any."""

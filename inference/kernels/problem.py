@@ -15,6 +15,7 @@ class Problem(NamedTuple):
         guide: a `Guide` to where proposals should look. It changes how fast a chain mixes, never its limit.
         leading: (few,) the variants whose effects are kept draw by draw.
         extras: whatever the kernel's `prepare` worked out from the genotypes.
+        hints: (variant,) importance that the guide keeps whatever the chains have found.
     """
 
     design: Design
@@ -24,6 +25,7 @@ class Problem(NamedTuple):
     guide: Any
     leading: Array
     extras: Any = None
+    hints: Array = 0.0
 
     @property
     def degrees_of_freedom(self) -> int:

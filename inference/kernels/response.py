@@ -84,7 +84,7 @@ def sparse_share(sparse: Array, background: Array) -> Array:
 
 def describe_fit(likelihood: Likelihood, problem: Problem, genetic: Array, offset: Array, sigma: Array) -> dict:
     """The likelihood's part of a draw. `pve` is the realised share of the variance left by the covariates."""
-    explained = jnp.sum(genetic**2) / problem.predictors.num_samples
+    explained = jnp.sum(genetic**2) / problem.degrees_of_freedom
     draw = {"pve": explained / (explained + sigma**2), "linear_predictor": (genetic + offset).astype(jnp.float32)}
     if isinstance(likelihood, Probit):
         return draw | {"log_likelihood": jnp.sum(log_ndtr((2 * problem.trait - 1) * (genetic + offset)))}

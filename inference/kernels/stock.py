@@ -32,6 +32,7 @@ class Stock(Kernel):
     discrete: bool = False
 
     tuned: ClassVar[bool] = False
+    watches_effects: ClassVar[bool] = True
     warmup: ClassVar[tuple[int, ...]] = (250, 250)
 
     def regression(self, problem: Problem) -> Array:

@@ -5,10 +5,11 @@ import signal
 
 import jax
 import numpy as np
+import oracles
 import pandas as pd
 import pytest
 from numpyro.infer import MCMC
-from studies import linked_genotypes, tiny
+from studies import linked_genotypes, score, tiny
 
 import priorzoo as pz
 from priorzoo.inference.chains import driver, rounds
@@ -110,3 +111,31 @@ def test_numpyro_can_drive_the_kernels(kernel_and_problem):
     mcmc.run(jax.random.key(0), problem)
     draws = np.asarray(mcmc.get_samples()["pve"])
     assert draws.mean() == pytest.approx(pz.fit(tiny(), kernel.prior).pve["mean"], abs=5 * draws.std() / 15)
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("prior", ["pve", "horseshoe"])
+def test_a_pair_that_matters_only_together_is_found(prior):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 1500))
+    X[:, 705] = 0.98 * X[:, 700] + 0.2 * X[:, 705]
+    fit = pz.fit(pz.Data(X, 3 * (X[:, 700] - X[:, 705]) + rng.normal(size=300)), prior, max_steps=20_000)
+    assert fit.converged
+    assert fit.marginal["z"][[700, 705]].abs().max() < 3
+    assert score(fit)[[700, 705]].min() > 0.95
+
+
+def test_proxies_share_an_effect_under_a_dense_prior():
+    rng = np.random.default_rng(0)
+    X = rng.binomial(2, 0.4, (5000, 3))[:, [0, 0, 1, 2]]
+    fit = pz.fit(pz.Data(X, X[:, 0] + rng.normal(size=5000)), pz.Ridge(global_scale=0.5))
+    # The data say nothing of their difference, which keeps its prior.
+    assert fit.variants["effect_sd"][:2].to_numpy() == pytest.approx(0.5 / np.sqrt(2) / X[:, 0].std(), rel=0.15)
+
+
+def test_covariates_do_not_lower_the_pve():
+    rng = np.random.default_rng(0)
+    X, covariates = rng.normal(size=(400, 2)), rng.normal(size=(400, 200))
+    y = X[:, 0] + rng.normal(size=400)
+    partial = np.corrcoef(oracles.project_out(np.column_stack([X[:, 0], y]), covariates)[0].T)[0, 1] ** 2
+    assert pz.fit(pz.Data(X, y, covariates), method="exact").pve["mean"] == pytest.approx(partial, abs=0.02)

@@ -12,6 +12,7 @@ from scipy import stats
 
 import priorzoo as pz
 from priorzoo.models.predictors import Predictors
+from priorzoo.models.scale_mixtures import LogitBeta
 
 MANY = 20_000
 
@@ -95,3 +96,8 @@ def test_the_manual_covers_every_prior_and_setting():
     quoted = set(re.findall(r"`([\w-]+)", manual))
     assert set(pz.PRIORS) <= quoted
     assert {field.name for kind in pz.PRIORS.values() for field in fields(kind)} <= quoted
+
+
+def test_a_beta_prime_with_a_tiny_shape_keeps_its_whole_mass():
+    grid = np.linspace(-30_000, 100, 300_001)
+    assert np.trapezoid(np.exp(LogitBeta(0.001, 1.0).log_prob(grid)), grid) == pytest.approx(1, abs=1e-3)

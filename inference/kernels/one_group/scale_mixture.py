@@ -1,7 +1,7 @@
 """The kernel for scale mixtures of normals."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -42,7 +42,10 @@ class ScaleMixtureGibbs(Kernel):
     prior: ScaleMixture
     unit: str = "variant"  # the finest layer that has sites
 
+    watches_effects: ClassVar[bool] = True
+
     def prepare(self, problem: Problem) -> Problem:
+        problem = self.hinted(problem)
         if problem.predictors.groups is None:
             return problem
         groups = list_groups(problem.predictors.membership)
@@ -98,7 +101,7 @@ class ScaleMixtureGibbs(Kernel):
 
     def guide(self, problem: Problem, scores: Array) -> Guide:
         """The sweep serves the bulk of the variants, so only what a weight has beyond theirs counts."""
-        return super().guide(problem, (scores - (len(scores) > 100) * np.quantile(scores, 0.75)).clip(0))
+        return super().guide(problem, (scores - (len(scores) > 100) * min(0.5, np.quantile(scores, 0.75))).clip(0))
 
     def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
         count, num_samples = problem.design.codes.shape

@@ -33,15 +33,17 @@ def sweep_variants(
         near = (last - first > 1) & (reach < 0.9)
         other = guide.pick(second_pick, jnp.where(near, first, 0), jnp.where(near, last, count))
         variants = [at(guide.variants, one), at(guide.variants, jnp.where(other == one, (one + 1) % count, other))]
-        own, partner = ({name: at(latent, j) for name, latent in layer.latents.items()} for j in variants)
-        fresh, log_ratio = propose(own, shapes, proposal_key, PAIR_STRETCH)
-        exchange = (kind < 0.5) & near
-        proposal = jax.tree.map(lambda *both: jnp.stack(both), *choose(exchange, (partner, own), (fresh, partner)))
-        log_ratio = jnp.where(exchange, 0, log_ratio)
+        own = {name: jnp.stack([at(latent, j) for j in variants]) for name, latent in layer.latents.items()}
+        fresh, log_ratios = propose(own, shapes, proposal_key, PAIR_STRETCH)
+        # Both at once now and then, since opposite effects in tight LD are worth nothing singly.
+        exchange = (kind < 0.45) & near
+        renewed = jnp.stack([~exchange, near & (kind > 0.85)])
+        proposal = choose(renewed, fresh, choose(exchange, {name: u[::-1] for name, u in own.items()}, own))
+        log_ratio = jnp.sum(jnp.where(renewed, log_ratios, 0))
         return _update_pair(layer, problem, evaluate, variants, proposal, log_ratio, sigma, update_key)
 
     layer = _update_each(layer, problem, evaluate, shapes, sigma, single_key)
-    return lax.fori_loop(0, num_pair_moves(count), pair, layer) if layer.latents else layer
+    return lax.fori_loop(0, num_pair_moves(count), pair, layer)
 
 
 def _update_each(layer: Layer, problem: Problem, evaluate: Evaluate, shapes: Shapes, sigma: Array, key: Array) -> Layer:

@@ -59,6 +59,7 @@ class CollapsedGibbs(Kernel):
     prior: TwoGroup
 
     def prepare(self, problem: Problem) -> Problem:
+        problem = self.hinted(problem)
         return problem._replace(extras=find_background(problem.design)) if self.prior.has_background else problem
 
     def init(self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: Any) -> Any:
@@ -68,9 +69,9 @@ class CollapsedGibbs(Kernel):
         slab = draw_latents(lambda one: self.prior.slab_and_background(one, one), 1.0, slab_key)["shared"]
         count = problem.predictors.count
         capacity = min(self._most(count), 29 if self.prior.zellner else 1024)
-        # Chains start far apart: at a model of a size drawn from the prior. Under Zellner's slab it could be singular.
+        # Chains start far apart: at a model of a size drawn from the prior, or of one variant if it might be singular.
         size = count * jnp.mean(replay(self.prior.probability, problem.predictors, inclusion).result)
-        size = jnp.minimum(size, 0 if self.prior.zellner else min(capacity, len(problem.trait)) // 2).astype(int)
+        size = jnp.where(self.prior.zellner, 1, jnp.minimum(size, min(capacity, len(problem.trait)) // 2)).astype(int)
         variants = (jnp.arange(capacity) + jax.random.uniform(start_key)) * count / jnp.maximum(size, 1)
         model = Sparse(size, variants.astype(int) % count, jnp.zeros(capacity), jnp.ones(capacity))
         strides = (first_strides(inclusion), first_strides(slab), first_strides(slab))
@@ -124,7 +125,7 @@ class CollapsedGibbs(Kernel):
             step += num_variants * problem.predictors.annotations.shape[1] / 8
         if self.prior.has_background:
             step += min(num_samples, num_variants) * (num_samples / 1500 + 0.1)
-        return Costs(step, num_variants * (0.003 if self.prior.zellner else 0.08 + num_samples / 6000))
+        return Costs(step, num_variants * (0.003 if self.prior.zellner else 0.12 + num_samples / 4500))
 
     def enlarged(self, state: CollapsedState) -> CollapsedState:
         model = state.model.doubled()
@@ -177,7 +178,7 @@ class CollapsedGibbs(Kernel):
                 return scale, log_slab_density(rest.size, rest_energy, scale, sigma)
 
             bounds = bottom - rest.size, jnp.minimum(most - rest.size, page_capacity)
-            target = Target(slab, log_odds, self.prior.zellner, self.prior.grid(), sigma, first, last, *bounds)
+            target = Target(slab, log_odds, self.prior.zellner, self.prior.grid(), sigma, first, last, *bounds, whole)
             # A stretch that holds more than a page only has some of its effects redrawn.
             share = guide.mass(first, last) * ((last > first) & ~crowded)
             num_moves = jnp.ceil(MOVES_PER_VARIANT * top * share).astype(int)

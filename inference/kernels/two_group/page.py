@@ -26,8 +26,10 @@ MOVES = np.array(
     5 * [(0, 1, 0), (1, 0, 0)]
     + 4 * [(1, 1, 1)]
     + 2 * [(1, 1, 0)]
-    + [(1, 2, 0), (2, 1, 0), (1, 2, 1), (2, 1, 1), (2, 2, 0), (2, 2, 1)]
+    + [(1, 2, 0), (2, 1, 0), (1, 2, 1), (2, 1, 1), (2, 2, 0), (2, 2, 1), (0, 2, 1), (2, 0, 1)]
 )
+# A large model's size is its slowest direction, and only these moves are cheap and change it.
+GROWING_MOVES = np.vstack([MOVES, 15 * [(0, 1, 0), (1, 0, 0)]])
 
 
 class Page(NamedTuple):
@@ -55,6 +57,7 @@ class Target(NamedTuple):
         log_odds: of a variant's inclusion, before the data.
         first, last: the places that the page covers.
         fewest, most: bounds on its size.
+        whole: whether it is the model's only page.
     """
 
     slab: Callable[[Array], tuple[Array, Array]]
@@ -66,6 +69,7 @@ class Target(NamedTuple):
     last: Array
     fewest: Array
     most: Array
+    whole: Array = True
 
 
 def blank_page(capacity: int, trait: Array) -> Page:
@@ -169,20 +173,26 @@ def _propose(page: Page, problem: Problem, target: Target, uniforms: Array, movi
     """A changed page, whether it is allowed, and the log of its prior ratio times the Hastings ratio.
 
     Those removed are an ordered uniform sample of the page. Those added are drawn by the guide's weights, from the
-    page's stretch or from the part of it in the first removed variant's cluster. Only spare rows are written.
+    page's stretch or from the part of it in one cluster: that of the first removed, or else of the first added.
+    Only spare rows are written.
     """
     guide, size = problem.guide, page.size
-    num_removed, num_added, clustered = at(MOVES, (uniforms[0] * len(MOVES)).astype(int)) * moving
+    kind = (uniforms[0] * jnp.where(target.whole, len(MOVES), len(GROWING_MOVES))).astype(int)
+    num_removed, num_added, clustered = at(GROWING_MOVES, kind) * moving
     new_size = size - num_removed + num_added
     allowed = (num_removed <= size) & (target.fewest <= new_size) & (new_size <= target.most)
 
     one, other = (uniforms[1] * size).astype(int), (uniforms[2] * (size - 1)).astype(int)
     positions = [one, other + (other >= one)]
     leaving = [at(guide.places, at(page.variants, at(page.rows, position))) for position in positions]
-    first = jnp.where(clustered, jnp.maximum(at(guide.first, leaving[0]), target.first), target.first)
-    last = jnp.where(clustered, jnp.minimum(at(guide.last, leaving[0]), target.last), target.last)
+    anywhere = guide.pick(uniforms[3], target.first, jnp.where(allowed & (num_removed == 0), target.last, target.first))
+    anchor = jnp.where(num_removed == 0, anywhere, leaving[0])
+    first = jnp.where(clustered, jnp.maximum(at(guide.first, anchor), target.first), target.first)
+    last = jnp.where(clustered, jnp.minimum(at(guide.last, anchor), target.last), target.last)
     allowed &= (num_removed < 2) | (first <= leaving[1]) & (leaving[1] < last)
-    entering = [guide.pick(uniforms[3 + i], first, jnp.where(allowed & (i < num_added), last, first)) for i in range(2)]
+    needed = [(num_removed > 0) & (num_added > 0), num_added > 1]
+    entering = [guide.pick(uniforms[3 + i], first, jnp.where(allowed & needed[i], last, first)) for i in range(2)]
+    entering[0] = jnp.where(num_removed == 0, anywhere, entering[0])
     newcomers = [at(guide.variants, place) for place in entering]
     allowed &= (num_added < 2) | (entering[0] != entering[1])
 
@@ -200,8 +210,8 @@ def _propose(page: Page, problem: Problem, target: Target, uniforms: Array, movi
         return jnp.where(number == 0, *newcomers), at(np.array(target.grid), point)
 
     page = enter(page, problem, allowed * num_added, entry)
-    rows, ratio, log_odds, mass = page.rows, jnp.ones(()), 0.0, guide.mass(first, last)
-    for i in range(2):
+    rows, ratio, log_odds, within = page.rows, jnp.ones(()), 0.0, guide.mass(first, last)
+    for i, mass in enumerate([jnp.where(needed[0], within, guide.mass(target.first, target.last)), within]):
         removing, adding, end = i < num_removed, i < num_added, size + num_added - 1 - i
         position = jnp.where(removing, positions[i], end)
         rows = put(put(rows, position, at(rows, end)), end, at(rows, position))

@@ -35,7 +35,7 @@ def conditional_moments(
     held = lax.fori_loop(0, model.size, lambda i, held: put(held, at(model.variants, i), i), jnp.full(count, -1))
 
     def cluster(carry: tuple) -> tuple:
-        first, moments = carry
+        first, moments, residual = carry
         last = at(guide.last, first)
         which, point = jax.random.uniform(jax.random.fold_in(key, first), (2,))
 
@@ -57,11 +57,12 @@ def conditional_moments(
         # Had the others been alone in the cluster, one of them would have been released: so they cannot be.
         nobody = jnp.where(occupants > 1, -jnp.inf, log_slab_density(size, energy, slab(variance), sigma))
 
+        residual = design.add(residual, variant, effect)
+
         def weigh(place: Array, carry: tuple) -> tuple:
             moments, highest = carry
             member = at(guide.variants, place)
-            score = design.score(member, response.residual)
-            score += lax.cond(occupied, lambda: effect * design.score(member, design.column(variant)), lambda: 0.0)
+            score = design.score(member, residual)
             scale = slab(variance + at(variances, member))
             precision = at(design.norms, member) + (scale * factor) ** -2
             log_weight = (score**2 / precision / sigma**2 - jnp.log(precision * (scale * factor) ** 2)) / 2
@@ -85,6 +86,9 @@ def conditional_moments(
             mean = jnp.where(staying, at(model.effects, jnp.maximum(holder(place), 0)), mean)
             return put(moments, member, probability * jnp.stack([1, mean, mean**2 + ~staying * spread]))
 
-        return last, lax.fori_loop(first, last, normalise, moments)
+        # The weights must be read before the residual changes back, and `total` is how XLA knows it.
+        residual = design.add(residual, variant, jnp.where(total > 0, -effect, 0))
+        return last, lax.fori_loop(first, last, normalise, moments), residual
 
-    return lax.while_loop(lambda carry: carry[0] < count, cluster, (jnp.zeros((), int), jnp.zeros((count, 3))))[1].T
+    start = (jnp.zeros((), int), jnp.zeros((count, 3)), response.residual)
+    return lax.while_loop(lambda carry: carry[0] < count, cluster, start)[1].T
