@@ -28,6 +28,7 @@ from priorzoo.models.prior import Prior
 
 MOST_EXPLAINED = 0.7
 BATCH = 1000
+LONGEST = 64
 
 
 def simulation_ranks(
@@ -36,10 +37,11 @@ def simulation_ranks(
     """Where the truth falls among the posterior draws, from 0 to 1, for traits simulated from the prior.
 
     If the sampler is right, every column is uniform. `data` gives the genotypes, covariates and kind of trait, and
-    should have several times more samples than variants. The quantities are free of the trait's scale.
+    should have several times more samples than variants. The quantities are free of the trait's scale. Each replicate
+    keeps 32 draws over `steps` steps, or over up to 64 times as many if a pilot run of its chain mixes slowly.
 
     Traits that least squares explains almost fully, or that have few cases or controls, are skipped: heavy-tailed
-    priors give many, and no chain of `steps` steps mixes on them. A choice by the trait alone keeps the ranks uniform.
+    priors give many, and no short chain mixes on them. A choice by the trait alone keeps the ranks uniform.
     """
     likelihood: Likelihood = Probit() if data.binary else Gaussian()
     rng, rows = np.random.default_rng(seed), []
@@ -51,8 +53,11 @@ def simulation_ranks(
         for trait, truth in islice(_studies(prior, likelihood, problem, seed), replicates):
             chain = Chains(kernel, problem._replace(trait=trait), int(rng.integers(2**62)), 1, pool)
             chain.steer(chain.advance((4, steps // 8))[0][0], lead=False)
+            length = steps
             chain.advance((1, sum(kernel.warmup)))
-            draws = {name: values[0] for name, values in chain.advance((1, steps))[1].items()}
+            while length < LONGEST * steps and _is_sticky(chain.advance((1, length))[1]["pve"][0]):
+                length *= 4
+            draws = {name: values[0] for name, values in chain.advance((1, length))[1].items()}
             draws, truth = _with_effects(draws, inverse), _with_effects(truth, inverse)
             rows.append({name: _rank(x, draws[name], rng) for name, x in truth.items() if name in draws and not x.ndim})
     return pd.DataFrame(rows)
@@ -83,6 +88,11 @@ def _studies(prior: Prior, likelihood: Likelihood, problem: Problem, seed: int) 
         yield from (jax.tree.map(itemgetter(row), tuple(found)) for row in np.flatnonzero(usable))
 
 
+def _is_sticky(draws: np.ndarray) -> bool:
+    """Whether successive draws have a correlation above about 0.3."""
+    return bool(np.mean(np.diff(draws) ** 2) < 1.4 * draws.var())
+
+
 def _with_effects(values: dict[str, np.ndarray], inverse: np.ndarray) -> dict[str, np.ndarray]:
     """Add each effect over sigma, rounded so that single precision does not break the ties at zero."""
     effects = (values["linear_predictor"] @ inverse).T / values.get("sigma", 1)
@@ -91,5 +101,5 @@ def _with_effects(values: dict[str, np.ndarray], inverse: np.ndarray) -> dict[st
 
 def _rank(truth: np.ndarray, draws: np.ndarray, rng: np.random.Generator) -> float:
     """Ties are broken at random."""
-    tied = np.isclose(draws, truth, rtol=1e-9, atol=0)
+    tied = np.isclose(draws, truth, rtol=1e-9, atol=1e-15)
     return (np.sum((draws < truth) & ~tied) + rng.random() * (1 + tied.sum())) / (1 + len(draws))
