@@ -28,7 +28,7 @@ from priorzoo.models.prior import Prior
 
 MOST_EXPLAINED = 0.7
 BATCH = 1000
-LONGEST = 64
+LONGEST = 16
 
 
 def simulation_ranks(
@@ -38,7 +38,7 @@ def simulation_ranks(
 
     If the sampler is right, every column is uniform. `data` gives the genotypes, covariates and kind of trait, and
     should have several times more samples than variants. The quantities are free of the trait's scale. Each replicate
-    keeps 32 draws over `steps` steps, or over up to 64 times as many if a pilot run of its chain mixes slowly.
+    keeps 32 draws over `steps` steps, or over up to 16 times as many if a pilot run of its chain mixes slowly.
 
     Traits that least squares explains almost fully, or that have few cases or controls, are skipped: heavy-tailed
     priors give many, and no short chain mixes on them. A choice by the trait alone keeps the ranks uniform.
