@@ -111,14 +111,17 @@ class CoData(Inclusion):
 
 
 def annotation_effects(units: Predictors, scale: float, select: bool) -> Array:
-    """Effects (annotation,) of standardised annotations, whose total variance does not grow with their number.
+    """Effects (annotation,) of standardised annotations, whose total variance is under 2 scale^2.
 
-    With `select`, each is zero or Normal(0, scale), and about one in all is not zero. Without, all are normal.
+    With `select`, each is zero or normal, and about the square root of their number are not zero. A sparser prior would
+    suit few real panels, and would leave a gap between the two that chains seldom cross. Without, all are normal.
     """
     count = units.annotations.shape[1]
+    probability = 1 / (1 + math.sqrt(count))
+    spread = scale * math.sqrt(2 / (1 + count * probability) if select else 1 / count)
     with numpyro.plate("annotation", count):
-        slab = numpyro.sample("annotation_slab", dist.Normal(0, scale))
-        share = numpyro.sample("annotation_included", dist.Bernoulli(1 / (count + 1))) if select else count**-0.5
+        slab = numpyro.sample("annotation_slab", dist.Normal(0, spread))
+        share = numpyro.sample("annotation_included", dist.Bernoulli(probability)) if select else 1
         return numpyro.deterministic("annotation_effect", slab * share)
 
 

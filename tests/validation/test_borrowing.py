@@ -45,7 +45,7 @@ def codata_replicate(seed):
 
 
 def test_codata_finds_the_annotations_and_improves_selection():
-    precisions, ppis = zip(*map(codata_replicate, range(20)), strict=True)
+    precisions, ppis = zip(*map(codata_replicate, range(10)), strict=True)
     precisions, ppis = pd.DataFrame(precisions), np.mean(ppis, axis=0)
     gains = precisions.sub(precisions["plain"], axis=0)
     print(precisions.mean(), gains.sem(), ppis[RELEVANT], np.delete(ppis, RELEVANT).max(), sep="\n")

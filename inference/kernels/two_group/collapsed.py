@@ -26,6 +26,7 @@ from priorzoo.inference.kernels.two_group.background import find_background
 from priorzoo.inference.kernels.two_group.page import Target, blank_page, draw_effects, enter, wander
 from priorzoo.inference.kernels.two_group.rao_blackwell import conditional_moments
 from priorzoo.inference.kernels.two_group.sparse import Sparse, log_slab_density
+from priorzoo.models.likelihood import Probit
 from priorzoo.models.predictors import Array
 from priorzoo.models.prior import TwoGroup
 
@@ -120,16 +121,22 @@ class CollapsedGibbs(Kernel):
         size = 5.0 if draws is None else float(np.mean(draws["model_size"]))
         neighbours = size if self.prior.zellner else min(size, PAGE_LOAD)
         move = 0.4 + (3 + neighbours) * num_samples / 8000 + neighbours**3 / 3000
-        step = 10 + MOVES_PER_VARIANT * max(1.4 * size, 10) * move
-        if "annotations" in self.prior.required():
-            step += num_variants * problem.predictors.annotations.shape[1] / 8
-        if self.prior.has_background:
-            step += min(num_samples, num_variants) * (num_samples / 1500 + 0.1)
+        step = 10 + MOVES_PER_VARIANT * max(1.4 * size, 10) * move + 1.5 * self._overhead(problem)
         return Costs(step, num_variants * (0.003 if self.prior.zellner else 0.12 + num_samples / 4500))
 
     def enlarged(self, state: CollapsedState) -> CollapsedState:
         model = state.model.doubled()
         return state._replace(model=model, cramped=jnp.array(False), draw=state.draw | model.listing())
+
+    def _overhead(self, problem: Problem) -> float:
+        """Rough microseconds of a step's other blocks. Where they are dear, the model gets more moves to match."""
+        (num_variants, num_samples), cost = problem.design.codes.shape, 0.0
+        if "annotations" in self.prior.required():
+            width = problem.predictors.annotations.shape[1]
+            cost += _num_inclusion_steps(2 * width) * num_variants * (0.01 + width / 10_000)
+        if self.prior.has_background:
+            cost += min(num_samples, num_variants) * (num_samples / 2500 + 0.1)
+        return cost + isinstance(self.likelihood, Probit) * num_samples / 15
 
     def _most(self, count: int) -> int:
         return min(count, self.prior.size_limit() or count)
@@ -165,6 +172,7 @@ class CollapsedGibbs(Kernel):
         num_pages = jnp.where(whole, 1, top // PAGE_LOAD)
         most = jnp.minimum(top, min(capacity, self._most(count)))
         log_odds, sigma = self._log_odds(state, problem), state.response.sigma
+        extra_moves = self._overhead(problem) / (1 + len(problem.trait) / 400)
 
         def renew(number: Array, carry: tuple) -> tuple:
             model, residual, first, peak = carry
@@ -181,7 +189,7 @@ class CollapsedGibbs(Kernel):
             target = Target(slab, log_odds, self.prior.zellner, self.prior.grid(), sigma, first, last, *bounds, whole)
             # A stretch that holds more than a page only has some of its effects redrawn.
             share = guide.mass(first, last) * ((last > first) & ~crowded)
-            num_moves = jnp.ceil(MOVES_PER_VARIANT * top * share).astype(int)
+            num_moves = jnp.ceil((MOVES_PER_VARIANT * top + extra_moves) * share).astype(int)
             trait = residual + members.times(problem.design)
             members, residual, largest = renew_page(
                 members, trait, problem, target, num_moves, jax.random.fold_in(key, number)
@@ -203,7 +211,9 @@ class CollapsedGibbs(Kernel):
             return self._log_model_prior(inclusion, state.model, problem)
 
         strides, rate = state.strides[0], state.clock.learning_rate()
-        inclusion, strides = metropolis(log_density, state.inclusion, strides, key, rate, 3 + min(len(strides), 24))
+        inclusion, strides = metropolis(
+            log_density, state.inclusion, strides, key, rate, _num_inclusion_steps(len(strides))
+        )
         return state._replace(inclusion=inclusion, strides=(strides, *state.strides[1:]))
 
     def _update_scales(self, state: CollapsedState, problem: Problem, key: Array) -> CollapsedState:
@@ -278,6 +288,10 @@ class CollapsedGibbs(Kernel):
         if self.prior.has_background:
             draw["sparse_share"] = sparse_share(response.genetic - state.background[0], state.background[0])
         return state._replace(draw=draw)
+
+
+def _num_inclusion_steps(num_latents: int) -> int:
+    return 3 + min(num_latents, 20 + num_latents // 5)
 
 
 def renew_page(
