@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Time every prior at its defaults until it has converged, and two of them on a binary trait, on all cores.
+"""Time every prior at its defaults until it has converged, and two of them on a binary trait, in CPU seconds.
 
+"compile" is a first call that stops at once, "fit" a second that converges, and "whole" the ratio of their sum.
 Groups are runs of 10 variants, the 5 annotations are noise, and the cases are the samples above the median. Each ratio
 is to the family's plain member on the continuous trait: spike-slab for those with indicators, and otherwise horseshoe.
 """
@@ -24,8 +25,8 @@ def study(workload, binary):
 
 
 def timed(data, name, limit):
-    start = time.perf_counter()
-    return pz.fit(data, name, max_seconds=limit, progress=False), time.perf_counter() - start
+    start = time.process_time()
+    return pz.fit(data, name, max_seconds=limit, progress=False), time.process_time() - start
 
 
 if __name__ == "__main__":
