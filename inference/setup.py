@@ -6,11 +6,12 @@ import numpy as np
 from scipy.special import expit
 
 from priorzoo.inference.kernels.design import Design
-from priorzoo.inference.kernels.guide import make_guide
+from priorzoo.inference.kernels.guide import Guide, make_guide
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inputs.columns import independent_basis
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.summary.data import SummaryData
 from priorzoo.models.predictors import Predictors
 
 NUM_LEADING = 32
@@ -48,6 +49,8 @@ def describe_variants(data: Data, standardize: bool = True, intercept: bool = Tr
 def set_up(data: Data, standardize: bool, intercept: bool, sigma: float | None) -> Setup:
     if not intercept and (data.binary or data.covariates.shape[1]):
         raise InputError("A model with no intercept takes neither covariates nor a binary trait.")
+    if isinstance(data, SummaryData):
+        return _set_up_summary(data, standardize, intercept, sigma)
     genotypes, num_samples, count = data.genotypes, data.num_samples, data.num_variants
     covariates = np.ascontiguousarray(independent_basis(data.covariates)[0].T)
     basis = np.vstack([np.full((int(intercept), num_samples), num_samples**-0.5), covariates])
@@ -64,14 +67,31 @@ def set_up(data: Data, standardize: bool, intercept: bool, sigma: float | None) 
     loadings = np.ascontiguousarray(products[:, 1:])
     norms = num_samples * mean_squares * scales**2 - np.sum(loadings**2, axis=1)
     design = Design(genotypes.codes, genotypes.means, intercept * genotypes.means, scales, covariates, loadings, norms)
-
-    # Until the chains know better, proposals follow the marginal evidence.
-    evidence = np.minimum(scores**2 / norms / np.mean(trait**2), 1e3) / 2
-    guide = make_guide(expit(evidence - np.log(count) - 1), np.arange(count))
-    leading = np.sort(np.argsort(-evidence, kind="stable")[:NUM_LEADING])
+    guide, leading = _first_guide(scores**2 / norms / np.mean(trait**2))
     predictors = describe_variants(data, standardize, intercept)
     problem = Problem(design, predictors, data.trait if data.binary else trait, basis, guide, leading)
     return Setup(problem, trait_scale, scores)
+
+
+def _set_up_summary(data: SummaryData, standardize: bool, intercept: bool, sigma: float | None) -> Setup:
+    """The rows of a square-root design are centred already, and the last stands for the intercept."""
+    if not intercept or sigma != data.known_sigma:
+        raise InputError("intercept and sigma do not apply to summary statistics.")
+    codes, (num_rows, count) = data.genotypes.codes, data.genotypes.shape
+    trait_scale, zeros = sigma or data.trait_scale, np.zeros(count)
+    scales = data.genotypes.variances**-0.5 if standardize else np.ones(count)
+    trait, norms = data.trait / trait_scale, np.einsum("vr,vr->v", codes, codes) * scales**2
+    design = Design(codes, zeros, zeros, scales, np.zeros((0, num_rows)), np.zeros((count, 0)), norms)
+    scores, basis = codes @ trait * scales, np.eye(1, num_rows, num_rows - 1)
+    problem = Problem(design, describe_variants(data, standardize), trait, basis, *_first_guide(scores**2 / norms))
+    return Setup(problem, trait_scale, scores)
+
+
+def _first_guide(chi_squares: np.ndarray) -> tuple[Guide, np.ndarray]:
+    """Until the chains know better, proposals follow the marginal evidence, and so do the leading variants."""
+    evidence, count = np.minimum(chi_squares, 1e3) / 2, len(chi_squares)
+    guide = make_guide(expit(evidence - np.log(count) - 1), np.arange(count))
+    return guide, np.sort(np.argsort(-evidence, kind="stable")[:NUM_LEADING])
 
 
 def _mean_squares(data: Data, intercept: bool) -> np.ndarray:

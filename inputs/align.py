@@ -1,13 +1,13 @@
 """New samples, matched to the variants and covariates of a fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from priorzoo.inputs.coding import recode
+from priorzoo.inputs.coding import alleles_of, match_alleles, recode
 from priorzoo.inputs.columns import encode
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
@@ -18,6 +18,7 @@ from priorzoo.inputs.genotypes import BLOCK_VALUES, block_slices, centre, is_mis
 from priorzoo.inputs.labels import as_frame, as_text, examples, locate, take
 
 UNKNOWN_ALLELES = ["0", ".", ""]
+LEAST_PRESENT_SHARE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,8 @@ class Aligned:
         columns: (variant,) the source's column for each training variant, or -1 if it has none with its alleles.
         swap: (variant,) whether the source counts the other allele.
         one_allele: (variant,) whether the source lists one allele twice, so that every call holds two copies of it.
-        other_alleles: (variant,) whether the ID was found, but with other alleles.
+        other_alleles: (variant,) whether the ID was found, but with other alleles. Once any variant is seen to be
+            on the other strand, so are the A/T and C/G ones, which could then be read either way.
         means: (variant,) of the coded training genotypes.
         given_covariates: those of the new samples, if they came as a `Data`.
     """
@@ -84,8 +86,8 @@ def align(
     layout = layout or {"dropped_columns": [], "swapped_variants": []}
     source = _open(new, len(variants))
     columns = _find_columns(source, as_text(variants["variant"]), layout["dropped_columns"])
-    effect, other = _alleles(variants)
-    first, second = _alleles(source.variants.iloc[columns])
+    effect, other = alleles_of(variants)
+    first, second = alleles_of(source.variants.iloc[columns])
     named = (columns >= 0) & (effect != "") & (first != "")
     one_allele = named & (first == second)
     # A file of a few samples leaves out an allele that none of them carries.
@@ -93,6 +95,11 @@ def align(
     other_alleles = named & ~(known[0] & known[1])
     swap = np.isin(np.arange(len(variants)), layout["swapped_variants"])
     swap[named] = ((first == other) | ((second == effect) & ~one_allele))[named]
+    match = match_alleles(np.array([effect, other]), np.array([first, second]))
+    turned = other_alleles & match.other_strand
+    if turned.any():
+        swap[turned] = match.signs[turned] < 0
+        other_alleles = other_alleles & ~turned | named & match.palindromic
     if (other_alleles | (columns < 0)).all():
         k = other_alleles.argmax()
         raise InputError(
@@ -117,8 +124,9 @@ def align_covariates(new_covariates: Any, aligned: Aligned, layout: dict[str, An
     }
     if not all_levels and new_covariates is not None:
         raise InputError("Covariates were given, but the fit has none.")
+    components = _components(aligned, layout.get("components"))
     if not levels:
-        return pd.DataFrame(index=aligned.samples, dtype=np.float64)
+        return components[kept]
     if new_covariates is None:
         new_covariates = aligned.given_covariates
         if new_covariates is None:
@@ -137,13 +145,28 @@ def align_covariates(new_covariates: Any, aligned: Aligned, layout: dict[str, An
     lacking = table.index[table.isna().any(axis=1)]
     if len(lacking):
         raise InputError(f"{len(lacking):,} of the new samples lack a covariate in {path}: {examples(lacking)}.")
-    return encode(table, levels, path)[kept]
+    return encode(table, levels, path).assign(**components)[kept]
+
+
+def _components(aligned: Aligned, stored: dict[str, Any] | None) -> pd.DataFrame:
+    """The new samples projected on the principal components of the training samples."""
+    if stored is None:
+        return pd.DataFrame(index=aligned.samples, dtype=np.float64)
+    variants, loadings = pd.DataFrame(stored["variants"]), pd.DataFrame(stored["loadings"])
+    own = align(aligned.source, variants, np.array(stored["means"]), "additive", stored["layout"])
+    if own.present.mean() < LEAST_PRESENT_SHARE:
+        raise InputError(
+            f"The fit's principal components rest on {len(variants):,} variants, and {aligned.source.name} lacks "
+            f"{np.sum(~own.present):,} of them: {examples(variants['variant'][~own.present])}."
+        )
+    scores = replace(own, rows=aligned.rows).dot(loadings.to_numpy()) / own.present.mean()
+    return pd.DataFrame(scores, aligned.samples, loadings.columns)
 
 
 def _open(new: Any, num_variants: int) -> Source:
     if isinstance(new, Data):
         return new.source
-    if isinstance(new, str | Path):
+    if isinstance(new, str | Path | Source):
         return open_genotypes(new)
     if np.ndim(new) == 1 and num_variants > 1:  # one sample
         new = new.to_frame().T if isinstance(new, pd.Series) else np.atleast_2d(new)
@@ -166,8 +189,3 @@ def _find_columns(source: Source, ids: pd.Index, dropped: list[int]) -> np.ndarr
     table = source.variants.set_index("variant")
     table.attrs = {"path": source.name, "labelled": True}
     return locate(ids, "the fit", table, "variant")
-
-
-def _alleles(variants: pd.DataFrame) -> np.ndarray:
-    """Effect and other alleles (2, variant) in capitals; "" where they are not named."""
-    return np.array([variants[name].fillna("").astype(str).str.upper() for name in ("effect_allele", "other_allele")])

@@ -1,6 +1,5 @@
 """One study, checked and labelled: what every model is fitted to."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,10 @@ from priorzoo.inputs.coding import CODINGS
 from priorzoo.inputs.columns import COLLINEAR, encode, find_levels, independent_basis, is_constant, unit_vector
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.sources import Source, from_matrix
-from priorzoo.inputs.labels import as_frame, as_text, examples, locate, require_unique, take
+from priorzoo.inputs.labels import as_frame, as_text, examples, locate, require_unique, take, tally
 from priorzoo.inputs.screen import screen
+from priorzoo.inputs.selection.components import principal_components
+from priorzoo.inputs.selection.filters import OUTSIDE, Filters
 from priorzoo.inputs.traits import code_trait
 
 MIN_SAMPLES = 3  # beside one for each covariate: the intercept, an effect and the noise
@@ -34,6 +35,8 @@ class Data:
         variants: variant IDs, or a table of `variant chromosome position effect_allele other_allele`.
         samples: IDs of the rows of X.
         trait_name: by default the name of y.
+        filters: the settings of `Filters`: region, keep, remove, maf, max_missing, max_sample_missing.
+        pcs: how many leading principal components of all the genotypes to add to the covariates.
 
     Attributes:
         genotypes: the kept variants of the kept samples, coded.
@@ -49,6 +52,8 @@ class Data:
             samples' covariates as given, from which another fit can predict them.
     """
 
+    known_sigma: float | None = None  # summary statistics with borrowed LD cannot tell it
+
     def __init__(
         self,
         X: Any,
@@ -62,12 +67,15 @@ class Data:
         variants: Any = None,
         samples: Any = None,
         trait_name: str | None = None,
+        pcs: int = 0,
+        **filters: Any,
     ) -> None:
         if coding not in CODINGS:
             raise InputError(f"Unknown coding {coding!r}. Choose from {examples(CODINGS)}.")
         self.coding = coding
         self.source = X if isinstance(X, Source) else from_matrix(X, variants, samples)
-        self.record: dict[str, Any] = {"coding": coding}
+        self._filters = Filters(**filters)
+        self.record: dict[str, Any] = {"coding": coding, "filters": self._filters.describe()}
         self.layout: dict[str, Any] = {}
 
         traits = as_frame(y, "trait")
@@ -78,16 +86,9 @@ class Data:
         if covariates is None:
             covariates = np.empty((len(self.source.samples), 0))
         self.given_covariates = self._join_samples(traits, as_frame(covariates, "covariate"), binary)
-        basis = self._set_covariates(self.given_covariates)
+        basis = self._set_covariates(self.given_covariates, pcs)
         self._check_trait(basis, traits.attrs["path"])
-        kept = self._set_variants(basis)
-
-        self.groups: pd.Categorical | None = None
-        self.annotations: pd.DataFrame | None = None
-        if groups is not None:
-            self.groups, self.record["groups"] = join_groups(groups, self.source, kept)
-        if annotations is not None:
-            self.annotations, self.record["annotations"] = join_annotations(annotations, self.source, kept)
+        self._set_codata(groups, annotations, self._set_variants(basis))
 
     @property
     def num_samples(self) -> int:
@@ -114,7 +115,7 @@ class Data:
         require_unique(as_text(ids), "sample", where)
         trait_rows, covariate_rows = (locate(ids, where, table, "sample") for table in (traits, covariates))
         values, codes = code_trait(take(traits, trait_rows).iloc[:, 0], binary, traits.attrs["path"])
-        losses = {
+        losses = self._filters.sample_losses(self.source, as_text(ids)) | {
             "not in the phenotypes": trait_rows < 0,
             "missing trait": np.isnan(values),
             "not in the covariates": covariate_rows < 0,
@@ -127,7 +128,7 @@ class Data:
         self.binary = codes is not None
 
         not_genotyped = len(traits) - int((trait_rows >= 0).sum())
-        self.record["samples"] = _tally([*reasons.tolist(), *["not in the genotypes"] * not_genotyped])
+        self.record["samples"] = tally(reasons.tolist(), {"not in the genotypes": not_genotyped})
         self.record["trait"] = {"name": self.trait_name, "binary": self.binary}
         if codes is not None:
             cases = int(self.trait.sum())
@@ -142,10 +143,14 @@ class Data:
             )
         return take(covariates, covariate_rows[self.rows]).set_axis(self.samples)
 
-    def _set_covariates(self, given: pd.DataFrame) -> np.ndarray:
+    def _set_covariates(self, given: pd.DataFrame, pcs: int) -> np.ndarray:
         """Keep the covariates that add something, and return an orthonormal basis (sample, covariate) of them."""
         levels = find_levels(given)
         encoded = encode(given, levels, given.attrs["path"])
+        if pcs:
+            scores, self.layout["components"] = principal_components(self.source, self.rows, pcs)
+            require_unique(pd.Index([*encoded, *scores]), "column", f"{given.attrs['path']} and the components")
+            encoded = encoded.assign(**scores)
         basis, redundant = independent_basis(encoded)
         self.covariates = encoded.drop(columns=list(redundant))
         self.record["covariates"] = {"kept": list(self.covariates), "dropped": redundant}
@@ -167,9 +172,11 @@ class Data:
 
     def _set_variants(self, basis: np.ndarray) -> np.ndarray:
         """Read the genotypes, and return which of the source's variants are kept."""
-        screened = screen(self.source, self.rows, self.coding, basis)
-        kept, table = screened.reasons == "", self.source.variants
-        counts = _tally(screened.reasons.tolist())
+        filters, inside = self._filters, self._filters.in_region(self.source.variants, self.source.name)
+        source = self.source if inside.all() else self.source.restricted(np.flatnonzero(inside))
+        screened = screen(source, self.rows, self.coding, basis, filters.maf, filters.max_missing)
+        kept, table = screened.reasons == "", source.variants
+        counts = tally(screened.reasons.tolist(), {OUTSIDE: int(np.sum(~inside))})
         if not kept.any():
             lost = "; ".join(f"{reason}: {count:,}" for reason, count in counts["dropped"].items())
             raise InputError(f"No variant of {self.source.name} is left in the {self.num_samples:,} samples ({lost}).")
@@ -186,9 +193,13 @@ class Data:
             "dropped_columns": np.flatnonzero(~kept).tolist(),
             "swapped_variants": np.flatnonzero(screened.swapped[kept]).tolist(),
         }
-        return kept
+        inside[inside] = kept
+        return inside
 
-
-def _tally(reasons: list[str]) -> dict[str, Any]:
-    dropped = Counter(reasons)
-    return {"read": len(reasons), "kept": dropped.pop("", 0), "dropped": dict(dropped)}
+    def _set_codata(self, groups: Any, annotations: Any, kept: np.ndarray) -> None:
+        self.groups: pd.Categorical | None = None
+        self.annotations: pd.DataFrame | None = None
+        if groups is not None:
+            self.groups, self.record["groups"] = join_groups(groups, self.source, kept)
+        if annotations is not None:
+            self.annotations, self.record["annotations"] = join_annotations(annotations, self.source, kept)

@@ -1,5 +1,6 @@
 """Joins by sample or variant ID."""
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -88,6 +89,12 @@ def locate(ids: pd.Index, where: str, table: pd.DataFrame, kind: str) -> np.ndar
 def take(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     """The rows that `locate` found, with missing values for -1."""
     return table.reset_index(drop=True).reindex(rows).reset_index(drop=True).infer_objects()
+
+
+def tally(reasons: list[str], others: dict[str, int]) -> dict[str, Any]:
+    """For the record, from why each row was dropped ("" if it was kept) and counts of other losses."""
+    counts = Counter(reasons) + Counter(others)
+    return {"read": counts.total(), "kept": counts.pop("", 0), "dropped": dict(counts)}
 
 
 def _is_row_numbers(index: pd.Index) -> bool:

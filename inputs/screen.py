@@ -6,6 +6,7 @@ import numpy as np
 
 from priorzoo.inputs.coding import counts_major, recode
 from priorzoo.inputs.columns import COLLINEAR, ROUNDING
+from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.sources import Source
 from priorzoo.inputs.genotypes import (
     BLOCK_VALUES,
@@ -18,7 +19,7 @@ from priorzoo.inputs.genotypes import (
 )
 from priorzoo.inputs.labels import as_text
 
-REASONS = np.array(["", "no calls", "does not vary", "explained by the covariates"])
+REASONS = np.array(["", "no calls", "too many missing calls", "does not vary", "rare", "explained by the covariates"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,9 @@ class Screened:
     duplicates: int
 
 
-def screen(source: Source, rows: np.ndarray, coding: str, basis: np.ndarray) -> Screened:
+def screen(
+    source: Source, rows: np.ndarray, coding: str, basis: np.ndarray, maf: float = 0, max_missing: float = 1
+) -> Screened:
     """Read the samples in `rows` (n,). `basis` (n, c) is orthonormal and spans the centred covariates."""
     num_samples, num_read = len(rows), len(source.variants)
     codes = allocate(num_read, num_samples, source.dtype)
@@ -46,6 +49,7 @@ def screen(source: Source, rows: np.ndarray, coding: str, basis: np.ndarray) -> 
         calls = source.read(rows, np.arange(chunk.start, chunk.stop))
         for part in block_slices(num_samples, len(calls)):
             block, here = calls[part], slice(chunk.start + part.start, chunk.start + part.stop)
+            rare = _minor_frequencies(block, source.name) < maf - 1e-12 if maf else np.zeros(len(block), bool)
             if coding != "additive":
                 swapped[here] = counts_major(block, order)
                 block = recode(block, swapped[here], coding)
@@ -56,7 +60,8 @@ def screen(source: Source, rows: np.ndarray, coding: str, basis: np.ndarray) -> 
             num_missing = missing.sum(axis=1) if missing.any() else np.zeros(len(block), int)
             constant = squares <= num_samples * (ROUNDING * means[here]) ** 2
             explained = squares - (projections[:, 2:] ** 2).sum(axis=1) <= COLLINEAR**2 * squares
-            reasons[here] = np.select([num_missing == num_samples, constant, explained], [1, 2, 3])
+            faults = [num_missing == num_samples, num_missing / num_samples > max_missing, constant, rare, explained]
+            reasons[here] = np.select(faults, [1, 2, 3, 4, 5])
             variances[here] = squares / num_samples
             fingerprints[here] = np.abs(projections[:, :2]) / np.sqrt(np.where(constant, 1, squares))[:, None]
             if block.dtype != np.int8:
@@ -68,6 +73,13 @@ def screen(source: Source, rows: np.ndarray, coding: str, basis: np.ndarray) -> 
     kept = reasons == 0
     genotypes = Genotypes(codes[:num_kept], means[kept], variances[kept])
     return Screened(genotypes, REASONS.astype(object)[reasons], swapped, imputed_calls, _repeats(fingerprints[kept]))
+
+
+def _minor_frequencies(codes: np.ndarray, where: str) -> np.ndarray:
+    if (((codes < 0) | (codes > 2.001)) & ~is_missing(codes)).any():
+        raise InputError(f"An allele frequency needs counts from 0 to 2, but {where} has other values.")
+    means = observed_means(codes)
+    return np.minimum(means, 2 - means) / 2
 
 
 def _repeats(fingerprints: np.ndarray) -> int:

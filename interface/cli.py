@@ -7,7 +7,9 @@ from priorzoo.inputs.errors import InputError
 
 COMMANDS = {
     "demo": "simulate a small study, fit it and compare with the truth",
+    "finemap": "find the credible sets of a locus or a genome, from genotypes or summary statistics",
     "fit": "fit a sparse regression to genotype and phenotype files",
+    "predict": "score new samples with a saved fit, or write its weights for PLINK",
     "priors": "list the priors and their settings",
     "report": "write the report of a saved fit again",
     "torus": "estimate enrichment by EM, with the flags of the TORUS program",
@@ -15,7 +17,7 @@ COMMANDS = {
 USAGE = "\n".join(
     [
         "usage: priorzoo COMMAND [--help] ...\n\nBayesian variable selection for genetics.\n",
-        *(f"  {name:8}{purpose}" for name, purpose in COMMANDS.items()),
+        *(f"  {name:9}{purpose}" for name, purpose in COMMANDS.items()),
         "\nExit status: 0 done, 2 bad input, 3 finished but not converged.",
     ]
 )

@@ -18,6 +18,8 @@ def predict(
     summary: dict[str, Any], variants: pd.DataFrame, details: xr.Dataset, layout: dict, new: Any, covariates: Any
 ) -> pd.DataFrame:
     """The posterior mean, with a normal interval whose width comes from a few draws of all the effects."""
+    if np.isnan(details["mean"].values).any():
+        raise InputError("These summary statistics came with no allele frequencies or panel, so they cannot predict.")
     aligned = align(new, variants, details["mean"].values, summary["data"]["coding"], layout)
     effects = np.vstack([variants["effect"], details["effect_draws"].values])
     shares = effects[0] ** 2 * details["variance"].values
@@ -25,7 +27,7 @@ def predict(
     if lost.sum() > MOST_ABSENT_SHARE * shares.sum():
         worst = variants["variant"].to_numpy()[np.argsort(-lost)[: np.count_nonzero(lost)]]
         raise InputError(
-            f"The new genotypes lack, or have other alleles for, {np.sum(~aligned.present):,} variants that carry "
+            f"The new genotypes lack, or have other or ambiguous alleles for, {np.sum(~aligned.present):,} variants that carry "
             f"{lost.sum() / shares.sum():.0%} of the prediction: {examples(worst)}."
         )
     adjustment = align_covariates(covariates, aligned, layout).to_numpy(float) @ details["covariate_effects"].values.T
@@ -37,6 +39,19 @@ def predict(
         columns = ndtr([mean / np.sqrt(1 + variance), *(mean + side * np.sqrt(variance) for side in sides)])
     else:
         sigma = summary["known_sigma"] or summary["sigma"]["mean"]
+        if "ld" in summary["data"]:
+            sigma = summary["data"]["trait_sd"] * np.sqrt(1 - summary["pve"]["mean"])
         variance += sigma**2 * (1 + (summary["intercept"] + len(layout["covariates"])) / num_samples)
         columns = np.array([mean, *(mean + side * np.sqrt(variance) for side in sides)])
-    return pd.DataFrame(columns.T, aligned.samples, ["prediction", "lower", "upper"])
+    table = pd.DataFrame(columns.T, aligned.samples, ["prediction", "lower", "upper"])
+    table.attrs = {"matched": int(aligned.present.sum()), "wanted": len(variants)}
+    return table
+
+
+def weights(variants: pd.DataFrame) -> pd.DataFrame:
+    """`variant effect_allele weight`, as PLINK's --score takes. The sum differs from a prediction by a constant."""
+    if len(unnamed := variants["variant"][variants["effect_allele"] == ""]):
+        raise InputError(f"Weights need alleles, and the fit's input named none for {examples(unnamed)}.")
+    if len(repeated := variants["variant"][variants["variant"].duplicated()]):
+        raise InputError(f"PLINK matches weights by ID, and the fit repeats {examples(repeated.unique())}.")
+    return variants[["variant", "effect_allele"]].assign(weight=variants["effect"])

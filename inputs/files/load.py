@@ -2,39 +2,48 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.bgen import open_bgen
+from priorzoo.inputs.files.dosages import open_dosages
+from priorzoo.inputs.files.pgen import open_pgen
 from priorzoo.inputs.files.plink import open_plink
 from priorzoo.inputs.files.sources import Source
-from priorzoo.inputs.files.tables import read_table, select
+from priorzoo.inputs.files.tables import as_numbers, read_table, select
+from priorzoo.inputs.files.text import KEYS, plain, read_rows
+from priorzoo.inputs.files.vcf import open_vcf
 from priorzoo.inputs.labels import examples
 
-FORMATS = {".bed": open_plink}
+FORMATS = {".bed": open_plink, ".pgen": open_pgen, ".bgen": open_bgen}
+FORMATS |= dict.fromkeys([".vcf", ".vcf.gz", ".vcf.bgz", ".bcf"], open_vcf)
+FORMATS |= {
+    table + packed: open_dosages for table in (".tsv", ".csv", ".txt", ".raw", ".traw") for packed in ("", ".gz")
+}
 
 
 def load(
-    genotypes_path: str | Path,
+    genotypes_path: str | Path | Source,
     phenotypes_path: str | Path,
     trait: str | None = None,
     covariates: Sequence[str] | str | Path | pd.DataFrame | None = None,
     *,
     groups: str | Path | pd.DataFrame | None = None,
     annotations: str | Path | pd.DataFrame | None = None,
-    coding: str = "additive",
-    binary: bool | None = None,
+    **options: Any,
 ) -> Data:
     """Read a study, joining samples and variants by ID.
 
     Args:
-        genotypes_path: a PLINK 1 .bed file, with or without its suffix.
+        genotypes_path: PLINK 1 or 2, VCF, BCF, BGEN or a table of dosages, with or without its suffix.
         phenotypes_path: a table with an IID column and a column for each trait.
         trait: its column. May be left out when there is only one.
         covariates: a list of columns of the phenotype table, or a table of which every column is used.
         groups, annotations: tables whose first column is `variant`.
-        coding, binary: as for `Data`.
+        options: coding, binary, pcs and the filters, as for `Data`.
     """
     source = open_genotypes(genotypes_path)
     phenotypes = read_table(phenotypes_path, "sample")
@@ -51,35 +60,68 @@ def load(
         if len(candidates) != 1:
             raise InputError(f"Name the trait: {phenotypes_path} has {examples(candidates, 20) or 'no trait column'}.")
         trait = candidates[0]
+    y = select(phenotypes, [trait])
+    data = Data(source, y, covariates, **read_codata(groups, annotations), **options)
+    data.record["missing_codes"] = y.attrs["missing_codes"] | getattr(covariates, "attrs", {}).get("missing_codes", {})
+    return data
+
+
+def read_codata(groups: Any, annotations: Any) -> dict[str, Any]:
+    """Both as `Data` takes them, read from their files where they are paths."""
     if isinstance(groups, str | Path):
         groups = read_table(groups, "variant", text=True)
     if isinstance(annotations, str | Path):
         table = read_table(annotations, "variant")
         annotations = select(table, table, missing_codes=False)
-    y = select(phenotypes, [trait])
-    data = Data(source, y, covariates, groups=groups, annotations=annotations, coding=coding, binary=binary)
-    data.record["missing_codes"] = y.attrs["missing_codes"] | getattr(covariates, "attrs", {}).get("missing_codes", {})
-    return data
+    return {"groups": groups, "annotations": annotations}
 
 
 def read_inclusion(path: str | Path) -> pd.Series:
-    """Inclusion probabilities by variant, from a table of `variant prior` or one of TORUS's .prior files."""
-    if Path(path).suffix == ".prior":
-        try:
-            table = pd.read_csv(path, sep=r"\s+", header=None, index_col=0, dtype={0: str, 1: float}, na_filter=False)
-            return table[1]
-        except (KeyError, ValueError) as error:
-            raise InputError(f"Each line of {path} must hold a variant and its probability: {error}") from error
-    table = read_table(path, "variant")
-    return select(table, list(table) if table.shape[1] == 1 else ["prior"], missing_codes=False).iloc[:, 0]
+    """Inclusion probabilities by variant: a table of `variant prior`, a .prior file of TORUS, or a folder of those."""
+    path = Path(path)
+    if path.is_dir():
+        if not (files := sorted(path.glob("*.prior"))):
+            raise InputError(f"The folder {path} holds no .prior file.")
+        return pd.concat(map(read_inclusion, files))
+    if path.suffix.lower() == ".prior":
+        rows = list(read_rows(path))
+        if rows and plain(rows[0][1][0]) in KEYS["variant"]:
+            del rows[0]
+        for line, fields in rows or [(1, [])]:
+            if len(fields) != 2:
+                raise InputError(
+                    f"Line {line:,} of {path} must hold a variant and its probability: {examples(fields)}."
+                )
+        values = as_numbers(pd.Series([row[1] for _, row in rows], [row[0] for _, row in rows]), f"Column 2 of {path}")
+    else:
+        table = read_table(path, "variant")
+        values = select(table, list(table) if table.shape[1] == 1 else ["prior"], missing_codes=False).iloc[:, 0]
+        values = as_numbers(values, f"Column {values.name!r} of {path}")
+    if len(invalid := values[~((values > 0) & (values < 1))]):
+        raise InputError(
+            f"Probabilities in {path} must be above 0 and below 1, but {invalid.index[0]!r} has {invalid.iloc[0]:g}."
+        )
+    return values.rename("prior").rename_axis("variant")
 
 
-def open_genotypes(path: str | Path) -> Source:
+def open_genotypes(path: str | Path | Source) -> Source:
     """A genotype file of any known format, named with or without its suffix."""
+    if isinstance(path, Source):
+        return path
     path = Path(path)
     for candidate in (path, *(Path(f"{path}{suffix}") for suffix in FORMATS)):
-        if candidate.suffix in FORMATS and candidate.is_file():
-            return FORMATS[candidate.suffix](candidate)
+        if (suffix := format_of(candidate)) and candidate.is_file():
+            source = FORMATS[suffix](candidate)
+            if source.variants.empty or source.samples.empty:
+                raise InputError(
+                    f"{candidate} has {len(source.variants):,} variants of {len(source.samples):,} samples."
+                )
+            return source
     if path.exists():
-        raise InputError(f"{path} is not a genotype file of a known format ({', '.join(FORMATS)}).")
+        known = ", ".join(suffix for suffix in FORMATS if not suffix.endswith("gz"))
+        raise InputError(f"{path} is not a genotype file of a known format ({known}).")
     raise InputError(f"The genotype file {path} does not exist.")
+
+
+def format_of(path: Path) -> str | None:
+    return next((suffix for suffix in FORMATS if path.name.lower().endswith(suffix)), None)

@@ -1,8 +1,10 @@
 """What every genotype format provides, and arrays and DataFrames as one such format."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from priorzoo.inputs.labels import as_text, examples, is_labelled
 
 VARIANT_COLUMNS = ["variant", "chromosome", "position", "effect_allele", "other_allele"]
 LARGEST_CODE = 100
+MOST_COPIED_VALUES = 2**25
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,37 @@ class Source:
     read: Callable[[np.ndarray, np.ndarray], np.ndarray]
     samples_named: bool = True
     variants_named: bool = True
+
+    def restricted(self, columns: np.ndarray) -> "Source":
+        """These variants alone."""
+        variants = self.variants.iloc[columns].reset_index(drop=True)
+        return replace(self, variants=variants, read=partial(_read_some, self.read, columns))
+
+    def holding(self, rows: np.ndarray, codes: np.ndarray) -> "Source":
+        """These samples alone, with their codes in memory, for a process that cannot open the file."""
+        return replace(self, samples=self.samples[rows], read=partial(_read_codes, codes))
+
+
+def library(name: str, extra: str, path: Path) -> Any:
+    """The reader of a format that is an optional install."""
+    try:
+        return import_module(name)
+    except ImportError:
+        raise InputError(f'Reading {path} needs the package {name}: pip install "priorzoo[{extra}]"') from None
+
+
+def site_table(sites: list[tuple[str | None, str, int, list[str]]]) -> pd.DataFrame:
+    """Variants from each site's ID, chromosome, position and alleles, of which the first is the reference.
+
+    The alternative allele is counted. Where there is not exactly one, the reference is counted against all others.
+    """
+    rows = []
+    for name, chromosome, position, (reference, *others) in sites:
+        alternative = ",".join(others) or "."
+        alleles = (alternative, reference) if len(others) == 1 else (reference, alternative)
+        name = f"{chromosome}:{position}:{reference}:{alternative}" if name in (None, "", ".") else name
+        rows.append((name, chromosome, position, *alleles))
+    return pd.DataFrame(rows, columns=VARIANT_COLUMNS)
 
 
 def from_matrix(matrix: Any, variants: Any = None, samples: Any = None) -> Source:
@@ -66,11 +100,17 @@ def _numeric_frame(matrix: Any) -> pd.DataFrame:
         matrix = np.asanyarray(matrix)
     if np.ndim(matrix) not in (1, 2) or 0 in np.shape(matrix):
         raise InputError(f"X must be a matrix of samples by variants, but its shape is {np.shape(matrix)}.")
-    frame = pd.DataFrame(matrix, copy=False).infer_objects()
-    for dtype in set(frame.dtypes):
+    frame = pd.DataFrame(matrix, copy=False)
+    if any(dtype.kind == "O" for dtype in set(frame.dtypes)):
+        frame = frame.infer_objects()
+    dtypes = set(frame.dtypes)
+    for dtype in dtypes:
         if dtype.kind not in "biuf":
             column = frame.columns[(frame.dtypes == dtype).to_numpy()][0]
             raise InputError(f"X must hold real numbers, but column {column!r} is of type {dtype}.")
+    # pandas holds a table that was read from text column by column, and then slices it a hundred times slower.
+    if isinstance(matrix, pd.DataFrame) and frame.size < MOST_COPIED_VALUES:
+        return pd.DataFrame(_floats(frame).T, frame.index, frame.columns, copy=False)
     return frame
 
 
@@ -120,3 +160,11 @@ def _read(frame: pd.DataFrame, dtype: type, rows: np.ndarray, columns: np.ndarra
     if dtype is np.int8:
         values[np.isnan(values)] = MISSING
     return np.ascontiguousarray(values, dtype)
+
+
+def _read_some(read: Callable, chosen: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return read(rows, chosen[columns])
+
+
+def _read_codes(codes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return codes[np.ix_(columns, rows)]

@@ -55,9 +55,19 @@ def test_a_data_object_is_scored_at_variants_that_do_not_vary_in_it(X):
 
 def test_other_alleles_and_absent_variants_count_nothing(X, tmp_path):
     data = train(X)
-    new = aligned(write_bed(tmp_path, X[["b", "c", "d", "e"]], "AATA", "GCCG"), data)
+    new = aligned(write_bed(tmp_path, X[["b", "c", "d", "e"]], "AATA", "GCGG"), data)
     assert_array_equal(new.present, [True, False, False, True, False])
     assert_array_equal(new.other_alleles, [False, True, True, False, False])
+    assert_allclose(new.dot(EFFECTS), (EFFECTS * new.present) @ data.genotypes.centred())
+
+
+def test_the_other_strand_is_recoded_and_then_palindromes_are_not_trusted(X, tmp_path):
+    X = X.drop(columns="a")
+    variants = pd.DataFrame({"variant": X.columns, "effect_allele": list("AAAAA"), "other_allele": list("GGGGT")})
+    data = Data(X, TRAIT, variants=variants)
+    assert aligned(write_bed(tmp_path, X, "AAAAA", "GGGGT"), data).present.all()
+    new = aligned(write_bed(tmp_path, X.assign(c=2 - X["c"]), "TCAAT", "CTGGA"), data)
+    assert_array_equal(new.present, [True, True, True, True, False])
     assert_allclose(new.dot(EFFECTS), (EFFECTS * new.present) @ data.genotypes.centred())
 
 
@@ -72,7 +82,7 @@ def test_genotypes_that_cannot_be_matched_are_refused(X, tmp_path):
         (X.to_numpy()[:, :3], "3 columns, but the fit read 6 variants and kept 5"),
         (X.add_prefix("rs"), "No variant is shared"),
         (X.rename(columns={"c": "b"}), "repeated"),
-        (write_bed(tmp_path, X, "T" * 6, "C" * 6), "T/C there and A/G in the fit"),
+        (write_bed(tmp_path, X, "T" * 6, "G" * 6), "T/G there and A/G in the fit"),
     ]:
         with pytest.raises(InputError, match=message):
             aligned(new, train(X))

@@ -1,0 +1,58 @@
+"""What every fit gains once it is labelled: credible sets, and its own form for summary statistics."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from priorzoo.inference.finemap.credible import candidates_of
+from priorzoo.inference.kernels.design import Design
+from priorzoo.inference.results.fit import Fit
+from priorzoo.inference.results.labelling import _interval
+from priorzoo.inputs.data import Data
+from priorzoo.inputs.genotypes import block_slices
+from priorzoo.inputs.summary.data import SummaryData
+
+MOST_PLOTTED_SETS = 12
+BY_SAMPLE = ["observed_data", "log_likelihood", "linear_predictor"]
+
+
+def finish(fit: Fit, data: Data, design: Design) -> Fit:
+    if isinstance(data, SummaryData):
+        fit = _for_summary(fit, data)
+    if "models" not in fit.draws:
+        return fit
+
+    def correlations(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        if isinstance(data, SummaryData):
+            return data.correlations[np.ix_(rows, columns)]
+        return _correlations(design, rows, columns)
+
+    candidates = candidates_of(fit.variants["ppi"].to_numpy())
+    ld = np.abs(correlations(candidates, candidates)).clip(max=1)
+    fit = replace(fit, details=fit.details.assign(ld_variant=("ld_row", candidates), ld=(("ld_row", "ld_column"), ld)))
+    sets = fit.credible_sets()
+    leads = sets.index[~sets["set"].duplicated()].to_numpy()[:MOST_PLOTTED_SETS]
+    details = fit.details.assign(lead_ld=(("set", "variant"), correlations(leads, np.arange(data.num_variants))))
+    return replace(fit, tables=fit.tables | {"credible_sets": sets.reset_index(drop=True)}, details=details)
+
+
+def _correlations(design: Design, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """(row, column), with the covariates projected out."""
+
+    def unit(variants: np.ndarray) -> np.ndarray:
+        return (design.dense(variants) / np.sqrt(design.norms[variants, None])).astype(np.float32)
+
+    left, blocks = unit(rows), block_slices(design.codes.shape[1], len(columns))
+    return left @ left.T if rows is columns else np.hstack([left @ unit(columns[block]).T for block in blocks])
+
+
+def _for_summary(fit: Fit, data: SummaryData) -> Fit:
+    # The rows of a square-root design are not samples, so nothing may be read from them one by one.
+    draws, summary = fit.draws.drop_nodes(BY_SAMPLE), fit.summary
+    if data.known_sigma:
+        # Sigma then stands for the trait's whole spread and the error of the LD, not for what the variants leave.
+        relative = draws["posterior"]["pve"] / (1 - draws["posterior"]["pve"])
+        draws["posterior"]["pve"] = (relative * (data.known_sigma / data.trait_scale) ** 2).clip(max=1)
+        summary = summary | {"pve": _interval(draws["posterior"]["pve"])}
+    details = fit.details.assign(mean=("variant", data.means), intercept=0 * fit.details["intercept"])
+    return Fit(summary, fit.tables | {"marginal": data.marginal, "suspects": data.suspects}, draws, details, fit.layout)

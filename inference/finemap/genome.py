@@ -1,0 +1,162 @@
+"""Fine-mapping every locus of a genome, or every trait at one locus, into one folder."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from priorzoo.inference.finemap.batch import Batch, gather
+from priorzoo.inference.finemap.scan import scan, z_scores
+from priorzoo.inference.results.fit import Fit, open_fit
+from priorzoo.inference.results.folders import CONTENTS, SUMMARY, check_writable, replacing
+from priorzoo.inference.results.storage import FORMAT_VERSION, _plain
+from priorzoo.inference.results.tsv import write_table
+from priorzoo.inputs.data import Data
+from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.selection.loci import GenomeStatistics, Piece, locus_of
+from priorzoo.inputs.selection.regions import Region, members, read_regions
+from priorzoo.inputs.summary.data import SummaryData
+
+FITS = "fits"
+JOINED = {
+    "variants": "variant chromosome position effect_allele other_allele effect effect_sd ppi ppi_mcse fdr",
+    "credible_sets": "set variant ppi coverage purity definition",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """Many fits in `folder`. `tables` has a row for each in "fits", and joins their "variants" and "credible_sets"."""
+
+    folder: Path
+    summary: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+
+    @property
+    def converged(self) -> bool:
+        return self.summary["converged"]
+
+    def open(self, name: str) -> Fit:
+        """The fit of one locus or trait."""
+        folders = self.tables["fits"].set_index(self.summary["kind"])["folder"]
+        if not folders.get(name):
+            raise InputError(f"There is no fit named {name!r} in {self.folder}.")
+        return open_fit(self.folder / folders[name])
+
+
+def finemap_genome(
+    study: Data | GenomeStatistics,
+    out: str | os.PathLike[str],
+    regions: str | Path | Iterable[str | Region] | None = None,
+    *,
+    threshold: float = 5e-8,
+    prune: float = 0.2,
+    window: int = 250_000,
+    **options: Any,
+) -> Collection:
+    """Fine-map each locus on all of its variants. Run again, it fits only the loci that are new or have changed.
+
+    Args:
+        regions: a file or a list of them. By default a scan finds them.
+        threshold, prune, window: the scan's p-value, the r² at which a lead prunes a hit, and the margin in base pairs.
+        options: those of `finemap_each`.
+    """
+    if not isinstance(study, Data | GenomeStatistics) or isinstance(study, SummaryData):
+        raise InputError(f"finemap_genome takes a Data or a GenomeStatistics, not a {type(study).__name__}.")
+    check_writable(out)
+    summary, tables = {"data": study.record}, {}
+    if regions is None:
+        z, inflation = z_scores(study)
+        loci, tables["hits"] = scan(study, z, threshold, prune, window)
+        summary["scan"] = {
+            "threshold": threshold,
+            "prune": prune,
+            "window": window,
+            "genomic_control": inflation,
+            "hits": len(tables["hits"]),
+        }
+        summary["scan"]["hits_in_no_locus"] = int(np.sum(tables["hits"]["lead"] == ""))
+    else:
+        listed = read_regions(regions) if isinstance(regions, str | Path) else list(map(Region.parse, regions))
+        loci = dict(zip(listed, members(listed, study.variants, "the study"), strict=True))
+        summary["empty_regions"] = [region.name for region, rows in loci.items() if not len(rows)]
+    cut = partial(locus_of, study) if isinstance(study, Data) else study.locus
+    pieces = {region.name: partial(cut, rows) for region, rows in loci.items() if len(rows)}
+    return finemap_each(pieces, out, "locus", summary, tables, **options)
+
+
+def finemap_each(
+    pieces: dict[str, Callable[[], Piece]],
+    out: str | os.PathLike[str],
+    kind: str,
+    summary: dict[str, Any],
+    tables: dict[str, pd.DataFrame],
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    decorate: Callable[[Any, Path], None] | None = None,
+    **options: Any,
+) -> Collection:
+    """Fit each "locus" or "trait". Until all are done they wait in OUT.unfinished, and an earlier OUT is untouched.
+
+    Args:
+        scheduler: the address of a Dask scheduler. By default there are `workers` local processes, one for each core.
+        decorate: adds files to the folder of each `Fit`, and of the `Collection`.
+        options: those of `finemap`.
+    """
+    folder = check_writable(out)
+    unfinished = folder.with_name(f"{folder.name}.unfinished")
+    outcomes = Batch(unfinished, folder / FITS, options, scheduler, workers, decorate).run(pieces)
+    if outcomes and all(isinstance(outcome, str) for outcome in outcomes.values()):
+        raise InputError("No {} could be fitted. For {}: {}".format(kind, *next(iter(outcomes.items()))))
+    tables = _joined(outcomes, kind) | tables
+    problems = [f"{name}: {text}" for name, text in tables["fits"].set_index(kind)["problem"].items() if text]
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        "converged": not problems,
+        "problems": problems,
+    } | summary
+    collection = Collection(Path(out), summary | {"seed": options.get("seed", 0)}, tables)
+    with replacing(out) as scratch:
+        gather(outcomes, scratch / FITS)
+        for name, table in tables.items():
+            write_table(pl.DataFrame({key: _plain(column) for key, column in table.items()}), scratch / f"{name}.tsv")
+        (scratch / SUMMARY).write_text(json.dumps(collection.summary, indent=2) + "\n", encoding="utf-8")
+        if decorate:
+            decorate(collection, scratch)
+    for fit_folder in unfinished.glob(f"*/{CONTENTS}"):
+        shutil.rmtree(fit_folder.parent)
+    with suppress(OSError):  # it is absent, or holds something of the user's
+        unfinished.rmdir()
+    return collection
+
+
+def _joined(outcomes: dict[str, Path | str], kind: str) -> dict[str, pd.DataFrame]:
+    rows: list[tuple] = []
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, str):
+            rows.append((name, 0, float("nan"), 0, outcome, ""))
+            continue
+        fit = open_fit(outcome)
+        signals = fit.summary.get("model_size", {}).get("mean", float("nan"))
+        num_sets, problem = (
+            fit.summary.get("finemap", {}).get("num_credible_sets", 0),
+            " ".join(fit.summary["problems"]),
+        )
+        rows.append((name, len(fit.variants), signals, num_sets, problem, f"{FITS}/{outcome.name}"))
+        for key in fit.tables.keys() & {*JOINED, "suspects"}:
+            parts.setdefault(key, []).append(fit.tables[key].assign(**{kind: name})[[kind, *fit.tables[key]]])
+    empty = {key: pd.DataFrame(columns=[kind, *names.split()]) for key, names in JOINED.items()}
+    fits = pd.DataFrame(rows, columns=[kind, "num_variants", "expected_signals", "credible_sets", "problem", "folder"])
+    return {"fits": fits} | empty | {key: pd.concat(own, ignore_index=True) for key, own in sorted(parts.items())}

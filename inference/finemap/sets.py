@@ -1,0 +1,95 @@
+"""Credible sets from sampled models. `models` is (draw, slot), padded with -1, and a set is an array of variants.
+
+The three definitions are those of Ruffieux (2025), "Sparsity and information borrowing in Bayesian hierarchical models
+for genetic association problems". Finding the smallest set is NP-hard for two of them, so those are built greedily.
+"""
+
+import numpy as np
+
+PERFECT = 1 - 1e-5  # allows for single precision
+LEAST_LEAD = 0.002
+
+
+def covers_any(models: np.ndarray, members: np.ndarray) -> float:
+    """The probability that the set holds at least one included variant."""
+    return float(np.isin(models, members).any(axis=1).mean())
+
+
+def covers_all(models: np.ndarray, members: np.ndarray) -> float:
+    """The probability that the set holds every included variant."""
+    return float(np.isin(models, [-1, *members]).all(axis=1).mean())
+
+
+def signal_sets(
+    models: np.ndarray, ppi: np.ndarray, ld: np.ndarray, coverage: float, purity: float
+) -> list[np.ndarray]:
+    """Disjoint sets that each hold an included variant with probability `coverage`, and no pair below `purity`.
+
+    Args:
+        ppi: (variant,), which orders the tail of a set more smoothly than the draws could.
+        ld: (variant, variant) absolute correlations.
+    """
+    free, tried, sets = np.ones(len(ppi), bool), np.zeros(len(ppi), bool), []
+    for lead in np.argsort(-ppi, kind="stable")[: np.sum(ppi > LEAST_LEAD)]:
+        allowed = free & (ld[lead] >= purity)
+        if tried[lead] or not free[lead] or ppi[allowed].sum() < 0.9 * coverage:
+            continue
+        members, reached = _grow(models, ppi, ld, lead, allowed, coverage, purity)
+        if reached:
+            sets.append(members)
+            free[members] = False
+        tried |= ld[lead] > 0.9
+    return sets
+
+
+def _grow(
+    models: np.ndarray, ppi: np.ndarray, ld: np.ndarray, lead: int, allowed: np.ndarray, coverage: float, purity: float
+) -> tuple[np.ndarray, bool]:
+    """Add the variants that stand in for the set so far. Those that are included beside it belong to another signal."""
+    uncovered, members, variant = models, [], lead
+    visits = _visits(models, len(ppi))
+    while True:
+        # Nothing but the prior tells perfect proxies apart, so they enter together.
+        entering = np.flatnonzero(allowed & (ld[variant] >= PERFECT) & (ppi > ppi[variant] / 2))
+        for member in {variant, *entering}:
+            members.append(member)
+            allowed = allowed & (ld[member] >= purity)
+            uncovered = uncovered[(uncovered != member).all(axis=1)]
+        allowed[members] = False
+        if len(uncovered) <= (1 - coverage) * len(models):
+            return np.array(members), True
+        gains = _visits(uncovered, len(ppi)) * allowed
+        if len(uncovered) - gains.sum() > (1 - coverage) * len(models):
+            return np.array(members), False
+        # The halves keep a variant that happens to have no draws in its place, or the set would be fitted to the draws.
+        variant = np.argmax(np.where(allowed, ppi * ((gains + 0.5) / (visits + 1)) ** 2, -1))
+
+
+def by_marginal_sum(members: np.ndarray, ppi: np.ndarray, ld: np.ndarray, coverage: float) -> np.ndarray:
+    """The fewest of one signal's variants whose PPIs add up to `coverage` (FINEMAP; Benner et al. 2016)."""
+    ordered = members[np.argsort(-ppi[members], kind="stable")]
+    chosen = ordered[: 1 + np.searchsorted(np.cumsum(ppi[ordered]), coverage)]
+    return ordered[(ld[np.ix_(ordered, chosen)] >= PERFECT).any(axis=1)]
+
+
+def holding_any(models: np.ndarray, count: int, coverage: float) -> np.ndarray:
+    """A set that holds at least one included variant (Wang et al. 2020). Empty if no set is that likely to."""
+    uncovered, members = models, []
+    while len(uncovered) > (1 - coverage) * len(models):
+        visits = _visits(uncovered, count)
+        if not visits.any():
+            return np.array([], int)
+        members.append(visits.argmax())
+        uncovered = uncovered[(uncovered != members[-1]).all(axis=1)]
+    return np.array(members)
+
+
+def holding_all(models: np.ndarray, ppi: np.ndarray, coverage: float) -> np.ndarray:
+    """The shortest list by PPI that holds every included variant (CAVIAR; Hormozdiari et al. 2014)."""
+    order = np.argsort(-ppi, kind="stable")
+    needed = np.append(1 + np.argsort(order), 0)[models].max(axis=1)
+    return order[: np.quantile(needed, coverage, method="inverted_cdf")]
+
+
+def _visits(models: np.ndarray, count: int) -> np.ndarray:
+    return np.bincount(models.ravel() + 1, minlength=count + 1)[1:]

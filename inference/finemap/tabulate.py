@@ -1,0 +1,103 @@
+"""A prior and a study as the arrays of a `Locus`."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit, logsumexp
+
+from priorzoo.inference.finemap.locus import LANES, Locus
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.quadrature import Nodes, log_joint, nodes
+from priorzoo.inference.square_root import sufficient_statistics
+from priorzoo.inputs.genotypes import allocate, block_slices
+from priorzoo.models.predictors import Predictors
+from priorzoo.models.prior import Prior, TwoGroup
+
+MOST_VARIANTS = 8000  # their Gram matrix takes 0.5 GB
+MOST_SIGNALS = 80
+PROPOSALS_PER_VARIANT = 8
+
+
+class PriorTables(NamedTuple):
+    """A model of up to `most` variants has log prior `by_size` (size,) plus the `log_odds` (variant,) of its members."""
+
+    most: int
+    by_size: np.ndarray
+    log_odds: np.ndarray
+    slab: Nodes
+
+
+def tabulate(prior: Prior, predictors: Predictors) -> PriorTables | None:
+    """None unless the prior has a cap, one normal slab that ignores the model, and at most one learned number each."""
+    if not isinstance(prior, TwoGroup) or not prior.is_plain() or prior.zellner or prior.required():
+        return None
+    limit, count = prior.size_limit(), predictors.count
+    if limit is None or min(limit, count) > MOST_SIGNALS or count > MOST_VARIANTS:
+        return None
+    return _tabulate(prior, min(limit, count), predictors.num_samples, predictors.variances.round(12).tobytes())
+
+
+@lru_cache(maxsize=8)
+def _tabulate(prior: TwoGroup, most: int, num_samples: int, variances: bytes) -> PriorTables | None:
+    """Cached, since tracing a prior takes longer than sampling a locus, and many traits share one."""
+    predictors = Predictors.of(num_samples, np.frombuffer(variances))
+    inclusion, slab = nodes(prior.probability, predictors), nodes(prior.slab, np.array([1.0, 2.0]), widest=0.1)
+    if inclusion is None or slab is None or slab.results.ndim > 1:
+        return None
+    sizes = np.arange(most + 1)
+    if inclusion.results.ndim == 1:
+        by_size = logsumexp(log_joint(inclusion, sizes, predictors.count), axis=1)
+        return PriorTables(most, by_size, np.zeros(predictors.count), slab)
+    return None if inclusion.values else PriorTables(most, 0.0 * sizes, logit(inclusion.results[0]), slab)
+
+
+def make_locus(problem: Problem, tables: PriorTables, capacity: int, learns_sigma: bool) -> Locus:
+    count = problem.predictors.count
+    # Two widths to an octave, so that loci of different sizes share a few compiled sweeps.
+    width = LANES * math.ceil(2 ** (math.ceil(2 * math.log2(max(count, 64))) / 2) / LANES)
+    gram, scores = allocate(width, width, np.float64), np.zeros(width)
+    gram[:] = 0
+    gram[:count, :count], scores[:count] = sufficient_statistics(problem)
+
+    def padded(values: np.ndarray, length: int, filler: float) -> np.ndarray:
+        return np.pad(values.astype(float), (0, length - len(values)), constant_values=filler)
+
+    num_nodes = 8 * LANES * math.ceil(len(tables.slab.results) / (8 * LANES))
+    locus = Locus(
+        gram,
+        scores,
+        padded(gram.diagonal()[:count], width, np.inf),
+        problem.trait @ problem.trait,
+        np.bool_(learns_sigma),
+        padded(tables.log_odds, width, 0),
+        padded(tables.by_size, capacity + 1, -np.inf),
+        padded(tables.slab.results**-2.0, num_nodes, 1),
+        padded(tables.slab.log_weights, num_nodes, -np.inf),
+        None,
+        None,
+    )
+    return locus._replace(**_proposals(np.exp(tables.log_odds - tables.log_odds.max()), width))
+
+
+def guided(locus: Locus, moments: np.ndarray) -> dict[str, np.ndarray]:
+    """Proposals that follow the estimates (3, variant) so far, and the pairs that could explain what those leave."""
+    count = moments.shape[1]
+    gram, spread = locus.gram[:count, :count], np.sqrt(locus.norms[:count])
+    z = ((locus.scores[:count] - gram @ moments[1]) / spread).astype(np.float32)
+    gains = np.empty(count)
+    for block in block_slices(count, count, 2**16):
+        correlation = np.multiply(gram[block], 1 / spread, dtype=np.float32) / spread[block, None].astype(np.float32)
+        gains[block] = np.max((z - correlation * z[block, None]) ** 2 / (1.02 - correlation**2), axis=1) + z[block] ** 2
+    hidden = np.exp(np.minimum(gains / 2 - 2 * np.log(count), 0))
+    return _proposals(np.minimum(moments[0], 0.02) + 0.1 * hidden + 1e-9, len(locus.scores))
+
+
+def _proposals(weights: np.ndarray, width: int) -> dict[str, np.ndarray]:
+    """Every variant once, and the rest of the table in proportion to the weights (variant,)."""
+    length = PROPOSALS_PER_VARIANT * width
+    ends = np.rint(np.cumsum(weights) / weights.sum() * (length - len(weights))).astype(int)
+    repeats = 1 + np.diff(ends, prepend=0)
+    log_proposal = np.pad(np.log(repeats / length), (0, width - len(weights)))
+    return {"proposals": np.repeat(np.arange(len(weights)), repeats), "log_proposal": log_proposal}

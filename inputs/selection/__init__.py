@@ -1,0 +1,1 @@
+"""Which samples and variants a study uses, and the covariates that come from its genotypes."""

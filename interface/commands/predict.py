@@ -1,0 +1,80 @@
+"""Predict new samples from a saved fit, or write its weights for PLINK's --score."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+
+import priorzoo as pz
+from priorzoo.commands.common import Parser
+from priorzoo.inference.results.tsv import write_table
+from priorzoo.inputs.errors import InputError
+
+PREDICTIONS, WEIGHTS = ["sample", "prediction", "lower", "upper"], ["variant", "effect_allele", "weight"]
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser("priorzoo predict", description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="a result of fit or finemap")
+    add("genotypes", nargs="?", help="of the new samples, in any order of variants and any known format")
+    add("--out", type=Path, metavar="FILE", help=f"takes {' '.join(PREDICTIONS)}")
+    add("--covariates", type=Path, metavar="FILE", help="of the new samples, if the fit had any")
+    add("--weights", type=Path, metavar="FILE", help=f"takes {' '.join(WEIGHTS)}")
+    args = parser.parse_intermixed_args(argv)
+    if bool(args.genotypes) != bool(args.out) or not (args.out or args.weights) or (args.covariates and not args.out):
+        parser.error("give GENOTYPES with --out, or --weights, or both")
+    if args.out and args.weights and args.out.resolve() == args.weights.resolve():
+        parser.error("--out and --weights must be different files")
+    for path, headings in [(args.out, PREDICTIONS), (args.weights, WEIGHTS)]:
+        if path:
+            _check_replaceable(path, headings)
+
+    from priorzoo.inference.results.prediction import weights
+
+    fit, tables = pz.open_fit(args.folder), {}
+    if args.out:
+        table = fit.predict(args.genotypes, args.covariates)
+        tables[args.out] = table.reset_index()
+        print(f"{len(table):,} samples", "{matched:,} of {wanted:,} variants matched".format(**table.attrs), sep="; ")
+    if args.weights:
+        tables[args.weights] = weights(fit.variants)
+    _write(tables)
+    if args.out:
+        print(f"Predictions: {args.out}")
+    if args.weights:
+        coding = fit.summary["data"]["coding"].replace("additive", "")
+        print(
+            f"Weights: {args.weights}",
+            f"For plink2 --score FILE 1 2 3 header cols=+scoresums {coding}".strip(),
+            sep="\n",
+        )
+    return 0 if fit.converged else 3
+
+
+def _check_replaceable(path: Path, headings: list[str]) -> None:
+    """Only an earlier table of the same kind is replaced, so that a slip cannot cost an input."""
+    try:
+        with path.open("rb") as file:
+            if file.readline(200).decode(errors="replace").split() not in (headings, []):
+                raise InputError(f"Cannot write {path}: it holds something else. Name a new file.")
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _write(tables: dict[Path, pd.DataFrame]) -> None:
+    scratch = {path: Path(f"{path}.{os.getpid()}.part") for path in tables}
+    try:
+        for path, table in tables.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_table(pl.DataFrame(table.to_dict("list")), scratch[path])
+        for path, part in scratch.items():
+            part.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        for part in filter(Path.exists, scratch.values()):
+            part.unlink()
