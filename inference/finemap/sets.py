@@ -38,7 +38,8 @@ def signal_sets(
         if reached:
             sets.append(members)
             free[members] = False
-        tried |= ld[lead] > 0.9
+        else:
+            tried[members[ld[lead, members] > 0.9]] = True
     return sets
 
 

@@ -29,7 +29,7 @@ def _open(path: Path) -> Any:
     cyvcf2 = library("cyvcf2", "vcf", path)
     cyvcf2.cyvcf2.set_htslib_log_level(SILENT)
     try:
-        return cyvcf2.VCF(str(path.resolve()), lazy=True)
+        return cyvcf2.VCF(str(path.resolve()))  # with lazy=True, reading FORMAT crashes the process
     except Exception:  # cyvcf2 raises nothing more specific
         raise InputError(
             f"Cannot read the header of {path}. It must be VCF or BCF, with tabs and no repeated sample ID."

@@ -51,6 +51,10 @@ def as_matrix(given: Any) -> pd.DataFrame:
         if places.any():
             row, column = np.flatnonzero(known)[np.argwhere(places)[0]]
             raise InputError(f"{where} {fault}: row {row + 1}, column {column + 1} is {values[row, column]:g}.")
+    if _is_squared(inner):
+        raise InputError(
+            f"{where} seems to hold r², since no entry is negative. Give signed correlations (--r in PLINK)."
+        )
     ids = None
     if isinstance(given, pd.DataFrame) and not isinstance(given.columns, pd.RangeIndex):
         ids = as_text(given.columns)
@@ -61,6 +65,13 @@ def as_matrix(given: Any) -> pd.DataFrame:
     return matrix
 
 
+def _is_squared(values: np.ndarray) -> bool:
+    """A sample's correlations near zero take both signs. A model's need not, but repeat, or fall off with distance."""
+    if not values.size or values.min() < 0 or np.sum((values > 0) & (values < 0.02)) < 20:
+        return False
+    return len(np.unique(values[:500, :500])) > min(len(values), 500) and bool((np.triu(np.diff(values)) > 1e-9).any())
+
+
 def _read(path: Path) -> pd.DataFrame | np.ndarray:
     if path.suffix.lower() == ".npy":
         try:
@@ -68,31 +79,39 @@ def _read(path: Path) -> pd.DataFrame | np.ndarray:
         except (OSError, ValueError, EOFError) as error:
             raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
     rows = read_rows(path)
-    (first_line, first), second = next(rows, (1, [])), next(rows, None)
-    require_size(len(first) - 1, str(path))
-    has_header = bool(first) and not (_is_number(first[0]) and _is_number(first[-1]) and _in_range(first[-1]))
-    body = chain([(first_line, first)] * (not has_header), [second] if second else [], rows)
-    labels, lines = [], []
-    for line, fields in body:
-        lines.append(_numbers(fields[1:], line, path))
-        labels.append(fields[0] if fields else "")
-        if len(lines[-1]) != len(lines[0]) or len(lines) > len(lines[0]) + 1:
-            raise InputError(f"LD must be a square matrix, but line {line:,} of {path} does not fit the first row.")
-    if not lines:
+    top = [row for row in (next(rows, None), next(rows, None)) if row]
+    if not top:
         raise InputError(f"There is no matrix in {path}.")
+    first = top[0][1]
+    require_size(len(first) - 1, str(path))
+    has_header = not all(_is_number(field) and _in_range(field) for field in first[len(first) > 1 :])
+    has_header = has_header or first in (["0", "1"], ["", "0", "1"])
+    labels, lines = [], []
+    for line, fields in chain(top[has_header:], rows):
+        labels.append(fields[0])
+        lines.append(_numbers(fields[1:], line, path))
+        if len(lines[-1]) != len(lines[0]) or len(lines) > len(lines[0]) + 1:
+            raise InputError(
+                f"LD must be a full square matrix, but line {line:,} of {path} has {len(fields):,} values, "
+                f"and the first row has {len(lines[0]) + 1:,}."
+            )
+    if not lines:
+        raise InputError(f"There is no matrix below the header of {path}.")
     values, ids = np.array(lines), first[-len(lines) :] if has_header else None
     if values.shape[1] < len(values):
         values = np.column_stack([_numbers(labels, None, path), values])
-    elif not has_header:
+    elif values.shape[1] > len(values):
+        raise InputError(f"LD must be square, but {path} has {len(values):,} rows of {values.shape[1] + 1:,} values.")
+    elif ids is None:
         ids = labels
-    elif labels != ids and set(labels) == set(ids or ()):
+        if all(map(_is_number, labels)) and all(map(_in_range, labels)) and len(labels) > 1:
+            raise InputError(f"LD must be square, but {path} has {len(values):,} rows of {len(values) + 1:,} values.")
+    elif labels != ids and set(labels) == set(ids):
         raise InputError(f"The rows and columns of {path} are in different orders.")
-    elif ids and _is_numbering(ids):
-        ids = labels
     if (listing := Path(f"{path}.vars")).exists():  # as PLINK 2 writes
         ids = [fields[0] for _, fields in read_rows(listing)]
-    if ids is not None and (len(ids) != len(values) or len(values) != values.shape[1]):
-        raise InputError(f"LD must be square, but {path} has {len(values):,} rows and names {len(ids):,} variants.")
+    if ids is not None and len(ids) != len(values):
+        raise InputError(f"{path} has {len(values):,} rows, but names {len(ids):,} variants.")
     return values if ids is None or _is_numbering(ids) else pd.DataFrame(values, ids, ids)
 
 

@@ -31,6 +31,7 @@ NUMBERS = {
     "odds_ratio": "oddsratio or hazardratio",
     "se": "se standarderror stderr logorse sebeta",
     "t": "tstat",
+    "chi_square": "chisq",
     "p": "p pvalue pval",
     "log10p": "log10p neglog10pvalue neglog10p",
     "n": "n obsct nmiss samplesize",
@@ -139,7 +140,8 @@ def _standardise(given: dict[str, pd.Series], where: str) -> pd.DataFrame:
         )
     additive = text["test"].str.upper().str.match(r"(ADD(-WGR.*|-FIRTH|-SPA)?)?$")
     reason = np.select([~additive, ~np.isfinite(z)], ["not an additive test", "no finite statistic"], "")
-    se = number["se"].where(number["se"] > 0, (beta / z).abs())
+    se = (beta / z).abs().where(lambda ratio: (ratio > 0) & (ratio < np.inf), number["se"])
+    se = se if "chi_square" in given else number["se"].fillna(se)
     n = number["n"].fillna(number["cases"] + number["controls"])
     values = [variant, chromosome, position, effect, other, text["rsid"], z, se, n, number["frequency"], reason]
     table = pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
@@ -156,4 +158,6 @@ def _z_scores(number: dict[str, pd.Series], given: Any) -> tuple[pd.Series, pd.S
             return number["z"], beta
         if not given & {"beta", "odds_ratio"}:
             return number["t"], beta
+        if "chi_square" in given:  # where REGENIE corrects a test by Firth's method, it leaves the standard error
+            return np.sign(beta) * np.sqrt(number["chi_square"]), beta
         return beta / number["se"] if "se" in given else -np.sign(beta) * ndtri_exp(log_p - np.log(2)), beta

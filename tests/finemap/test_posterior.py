@@ -1,0 +1,137 @@
+import numpy as np
+import pandas as pd
+import pytest
+from loci import assert_same_ppis, population, sets_of, trait, uniform_size
+from oracles import enumerate_posterior, independent, quantiles
+from scipy import stats
+from studies import linked_genotypes
+
+import priorzoo as pz
+
+
+def assert_exact(fit, ppi, effects):
+    assert fit.summary["method"] == "locus"
+    assert np.all(np.abs(fit.variants["ppi"] - ppi) <= 4.5 * fit.variants["ppi_mcse"] + 1e-4)
+    assert np.all(np.abs(fit.variants["effect"] - effects) <= 4.5 * fit.details["effect_mcse"].values + 1e-4)
+
+
+@pytest.fixture
+def small():
+    rng = np.random.default_rng(0)
+    X, covariate = linked_genotypes(rng, 80, 9), rng.normal(size=80)
+    X[:, 8] = X[:, 1]
+    return X, trait(rng, X, {1: 4.5, 4: -3}) + covariate, covariate
+
+
+@pytest.mark.parametrize("most", [1, 3, 9])
+def test_the_default_prior_matches_enumeration(small, most):
+    X, y, covariate = small
+    slabs = quantiles(stats.loguniform(3 / 80**0.5, 3)) ** 2
+    fit = pz.finemap(pz.Data(X, y, covariate), max_signals=most, tolerance=0.002)
+    assert_exact(fit, *enumerate_posterior(X, y, uniform_size(9, most), lambda _: slabs, covariate))
+
+
+def test_a_prior_by_variant_matches_enumeration(small):
+    X, y, _ = small
+    probabilities, names = np.linspace(0.02, 0.6, 9), [f"v{j}" for j in range(9)]
+    prior = pz.SpikeSlab(inclusion=pd.Series(probabilities, names)[::-1], slab_scale=0.4)
+    fit = pz.finemap(pz.Data(X, y, variants=names), prior, max_signals=2, tolerance=0.002)
+
+    def log_prior(models):
+        return independent(probabilities)(models) - (np.inf if models.shape[1] > 2 else 0)
+
+    assert_exact(fit, *enumerate_posterior(X, y, log_prior, lambda _: [0.16]))
+
+
+def test_draws_of_the_global_parameters_match_the_exact_method(small):
+    from studies import assert_agree
+
+    data = pz.Data(*small)
+    assert_agree(pz.finemap(data, tolerance=0.002), pz.finemap(data, method="exact"))
+
+
+def test_two_signals_beat_the_variant_that_tags_both():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(600, 60))
+    X[:, 2] = X[:, 0] + X[:, 1] + 0.45 * X[:, 2]
+    fit = pz.finemap(pz.Data(X, trait(rng, X, {0: 16, 1: 16})))
+    assert fit.marginal["z"].abs().idxmax() == 2
+    assert sorted(sets_of(fit), key=min) == [{0}, {1}]
+
+
+def test_a_pair_that_shows_only_together_is_found():
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(600, 60))
+    X[:, 41] = X[:, 7] + 0.1 * X[:, 41]
+    fit = pz.finemap(pz.Data(X, trait(rng, X, {7: 100, 41: -100})))
+    assert fit.marginal["z"][[7, 41]].abs().max() < 3
+    assert sorted(sets_of(fit), key=min) == [{7}, {41}]
+
+
+def test_a_cap_never_hides_a_signal_silently():
+    rng = np.random.default_rng(3)
+    X = rng.binomial(2, 0.3, (600, 60))
+    data = pz.Data(X, trait(rng, X, dict.fromkeys(range(13), 9)))
+    free, bound = pz.finemap(data), pz.finemap(data, max_signals=4)
+    assert free.converged
+    assert sorted(sets_of(free), key=min) == [{j} for j in range(13)]
+    assert not bound.converged
+    assert "The cap of 4 hides signals" in bound.summary["problems"][-1]
+    assert pz.finemap(pz.Data(X, trait(rng, X, {5: 9})), max_signals=1).converged
+
+
+@pytest.mark.parametrize("most", [None, 1])
+def test_a_trait_with_no_signal_gives_empty_results(most, tmp_path):
+    rng = np.random.default_rng(4)
+    fit = pz.finemap(pz.Data(population(rng)(600), rng.normal(size=600)), max_signals=most)
+    fit.save(tmp_path / "out")
+    assert fit.converged
+    assert fit.variants["ppi"].sum() < 0.6
+    assert pz.open_fit(tmp_path / "out").credible_sets().empty
+    assert (tmp_path / "out" / "credible_sets.tsv").read_text() == "set\tvariant\tppi\tcoverage\tpurity\tdefinition\n"
+
+
+@pytest.fixture(scope="module")
+def locus():
+    rng = np.random.default_rng(5)
+    X = population(rng)(600)
+    X[:, 50] = 2 - X[:, 10]
+    y = trait(rng, X, {10: 9, 30: 6})
+    return X, y, pz.finemap(pz.Data(X, y))
+
+
+def test_equal_columns_share_their_ppi_and_one_set(locus):
+    ppi = locus[2].variants["ppi"]
+    assert ppi[10] == pytest.approx(ppi[50], abs=0.02)
+    assert any({10, 50} <= members for members in sets_of(locus[2]))
+
+
+@pytest.mark.parametrize(("scale", "mean"), [(1e-12, 0), (1e9, 1e13)])
+def test_units_order_and_counted_alleles_change_nothing(locus, scale, mean):
+    X, y, fit = locus
+    other = pz.finemap(pz.Data(2 - X[:, ::-1], scale * y + mean))
+    other.tables["variants"] = other.variants[::-1].reset_index(drop=True)
+    assert_same_ppis(fit, other)
+    assert other.variants["effect"][[10, 50]].diff().iloc[1] / -scale == pytest.approx(
+        fit.variants["effect"][[10, 50]].diff().iloc[1], rel=0.05
+    )
+
+
+def test_a_seed_gives_one_result(locus):
+    X, y, fit = locus
+    pd.testing.assert_frame_equal(pz.finemap(pz.Data(X, y)).variants, fit.variants, check_exact=True)
+    assert not pz.finemap(pz.Data(X, y), seed=1).variants.equals(fit.variants)
+
+
+def test_chains_that_are_cut_short_do_not_pass(locus):
+    fit = pz.finemap(pz.Data(*locus[:2]), max_steps=10)
+    assert not fit.converged
+    assert "budget" in fit.summary["problems"][0]
+
+
+def test_the_published_sets_are_found(public_data):
+    folder = public_data / "finemap_n3"
+    sets = sets_of(pz.finemap(pz.load(folder / "dosages.tsv.gz", folder / "phenotypes.tsv", "y1")))
+    assert sorted(len(members & {402, 652, 772}) for members in sets) == [1, 1, 1]
+    assert {652} in sets
+    assert {772, 776} in sets

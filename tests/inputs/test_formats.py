@@ -1,0 +1,171 @@
+import gzip
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.load import open_genotypes, read_inclusion
+from priorzoo.inputs.genotypes import is_missing
+
+HEADER = (
+    "##fileformat=VCFv4.2\n##contig=<ID=X>\n"
+    '##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n##FORMAT=<ID=DS,Number=A,Type=Float,Description="">\n'
+    "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ta\tb\tc\n"
+)
+
+
+def values(source):
+    codes = source.read(np.arange(len(source.samples)), np.arange(len(source.variants)))
+    return np.where(is_missing(codes), np.nan, codes)
+
+
+def write_vcf(path, *records):
+    path.write_text(HEADER + "".join("\t".join(record.split()) + "\n" for record in records))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("vcf/spec_example.vcf", "spec_example"),
+        ("pgen/multiallelic.pgen", "spec_example"),
+        ("vcf/dosages.vcf", "dosages"),
+        ("pgen/dosages", "dosages"),
+        ("vcf/ds_only.vcf.gz", "ds_only"),
+        ("vcf/missing_calls.vcf.gz", "missing_calls"),
+        ("vcf/dosages.expected.traw", "dosages"),
+    ],
+)
+def test_public_files_read_as_plink_reads_them(public_data, name, expected):
+    source = open_genotypes(public_data / "formats" / name)
+    plink = pd.read_csv(public_data / "formats" / "vcf" / f"{expected}.expected.traw", sep="\t")
+    same = (source.variants["effect_allele"] == plink["COUNTED"]).to_numpy()
+    assert (same | (source.variants["effect_allele"] == plink["ALT"])).all()
+    assert_allclose(np.where(same[:, None], values(source), 2 - values(source)), plink.iloc[:, 6:], atol=2e-4)
+    assert [f"0_{sample}" for sample in source.samples] == list(plink.columns[6:])
+    assert_array_equal(source.variants["position"], plink["POS"])
+
+
+def test_plink_2_agrees_with_plink_1(public_data):
+    pgen, bed = (open_genotypes(public_data / "formats" / kind / f"example.{kind}") for kind in ("pgen", "bed"))
+    assert pgen.dtype is np.int8
+    assert_array_equal(values(pgen), values(bed))
+    assert pgen.variants.values.tolist() == bed.variants.values.tolist()
+    assert list(pgen.samples) == list(bed.samples)
+
+
+def test_the_corner_cases_of_vcf_are_read(public_data):
+    corners, plain = (open_genotypes(public_data / "formats" / "vcf" / f"{n}.vcf") for n in ("corner_cases", "dosages"))
+    assert values(corners).shape == (27, 100)
+    assert_array_equal(values(corners)[corners.variants["position"].isin(plain.variants["position"])], values(plain))
+
+
+def test_vcf_calls_dosages_and_haploids_in_any_order(tmp_path):
+    path = write_vcf(
+        tmp_path / "x.vcf",
+        "X 1 . A G . . . GT 0/1 1 ./1",
+        "X 2 s A G . . . GT:DS 0/1:0.75 1:0.5 1/1:.",
+        "X 3 t A G,T . . . GT:DS 0/1:1,0.25 0/0:0,0 1/2:1,1",
+    )
+    source = open_genotypes(path)
+    assert_array_equal(values(source), [[1, 2, np.nan], [0.75, 1, 2], [0.75, 2, 0]])
+    assert_array_equal(source.read(np.array([1, 0]), np.array([2, 0])), [[2, 0.75], [2, 1]])
+    assert source.variants[["variant", "effect_allele"]].values.tolist() == [["X:1:A:G", "G"], ["s", "G"], ["t", "A"]]
+
+
+def test_bcf_reads_as_its_vcf(tmp_path):
+    import cyvcf2
+
+    text = cyvcf2.VCF(str(write_vcf(tmp_path / "x.vcf", "X 2 s A G . . . GT:DS 0/1:0.75 0/0:0 ./.:.")))
+    writer = cyvcf2.Writer(str(tmp_path / "x.bcf"), text, "wb")
+    writer.write_record(next(text))
+    writer.close()
+    assert_array_equal(values(open_genotypes(tmp_path / "x.bcf")), [[0.75, 0, np.nan]])
+
+
+def test_bgen_counts_its_second_allele(tmp_path):
+    from bgen import BgenWriter
+
+    path = tmp_path / "x.bgen"
+    with BgenWriter(path, n_samples=3, samples=["f_a", "f_b", "f_c"]) as writer:
+        writer.add_variant("v", "rs1", "01", 5, ["A", "G"], np.array([[0.2, 0.6, 0.2], [0, 0, 1], [np.nan] * 3]))
+        writer.add_variant("w", ".", "01", 9, ["C", "T"], np.array([[1.0, 0, 0], [0, 1, 0], [1, 0, 0]]))
+    (tmp_path / "x.sample").write_text("ID_1 ID_2 missing\n0 0 0\nf a 0\nf b 0\nf c 0\n")
+    source = open_genotypes(path)
+    assert_allclose(values(source), [[1, 2, np.nan], [0, 1, 0]], atol=0.005)
+    assert_allclose(source.read(np.array([1]), np.array([1, 0])), [[1], [2]])
+    assert list(source.samples) == list("abc")
+    assert source.variants.values.tolist() == [["rs1", "01", 5, "G", "A"], ["w", "01", 9, "T", "C"]]
+    (tmp_path / "x.sample").write_text("ID_1 ID_2 missing\n0 0 0\nf a 0\n")
+    with pytest.raises(InputError, match="lists 1 samples"):
+        open_genotypes(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "alleles"),
+    [
+        ("x.tsv", "IID\ts\tt\na\t0.5\t2\nb\tNA\t1\n", ["", ""]),
+        ("x.csv", "SNP;a;b\ns;0,5;\nt;2;1\n", ["", ""]),
+        ("x.raw", "FID IID PAT MAT SEX PHENOTYPE s_A t_C(/T)\nf a 0 0 1 -9 0.5 2\nf b 0 0 2 -9 NA 1\n", ["A", "C"]),
+        ("x.traw.gz", "CHR SNP (C)M POS COUNTED ALT f_a b_b\n1 s 0 4 A G 0.5 NA\n1 t 0 7 C T 2 1\n", ["A", "C"]),
+    ],
+)
+def test_dosage_tables_agree(tmp_path, name, text, alleles):
+    (tmp_path / name).write_bytes(gzip.compress(text.encode()) if name.endswith("gz") else text.encode())
+    source = open_genotypes(tmp_path / name)
+    assert_array_equal(values(source), [[0.5, np.nan], [2, 1]])
+    assert (list(source.samples), list(source.variants["variant"])) == (["a", "b"], ["s", "t"])
+    assert list(source.variants["effect_allele"]) == alleles
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("x.vcf", "IID y\n", "Cannot read the header"),
+        ("x.vcf", HEADER, "has 0 variants"),
+        ("x.vcf", HEADER + "X\t1\t.\tA\tG\t.\t.\t.\tGT\t0/1\n", "Record 1 .* malformed"),
+        ("x.vcf", HEADER + "X\t1\t.\tA\tG\t.\t.\t.\tDS\t0\t1\t7\n", "outside 0 to 2"),
+        ("x.bgen", "IID y\n" * 20, "Cannot read .* as BGEN"),
+        ("x.pgen", "IID y\n", "x.psam"),
+        ("x.tsv", "IID s\na 1\nb AG\nc GG\n", "must hold numbers"),
+        ("x.tsv", "IID s\na 1\nb -9\n", "code for missing"),
+        ("x.xlsx", "", "known format"),
+    ],
+)
+def test_broken_genotypes_name_their_cause(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        values(open_genotypes(tmp_path / name))
+
+
+@pytest.mark.parametrize(("package", "extra"), [("cyvcf2", "vcf"), ("pgenlib", "pgen"), ("bgen", "bgen")])
+def test_a_missing_reader_names_its_install_command(tmp_path, monkeypatch, package, extra):
+    monkeypatch.setitem(sys.modules, package, None)
+    (tmp_path / f"x.{extra}").touch()
+    with pytest.raises(InputError, match=rf'pip install "priorzoo\[{extra}\]"'):
+        open_genotypes(tmp_path / f"x.{extra}")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("x.prior", "007  1.0000e-02\nNA  5.0000e-01\n"),
+        ("x.prior", "\ufeffPriors of gene 1\r\n\r\nSNP;prior\r\n007;0,01\r\nNA;0,5\r\n"),
+        ("x.tsv", "variant\tlocus\tprior\n007\tg\t0.01\nNA\tg\t0.5\n"),
+    ],
+)
+def test_inclusion_files_agree(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert read_inclusion(tmp_path / name).to_dict() == {"007": 0.01, "NA": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("a 0.1\nb\nc 0.1\n", "Line 2"), ("a 0.1\nb 7\n", "'b' has 7"), ("", "Line 1")]
+)
+def test_broken_inclusion_files_are_refused(tmp_path, text, message):
+    (tmp_path / "x.prior").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_inclusion(tmp_path)
