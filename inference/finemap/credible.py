@@ -9,7 +9,7 @@ from priorzoo.inputs.errors import InputError
 
 DEFINITIONS = ("signal", "marginal", "any", "all")
 MOST_CANDIDATES = 2000
-LEAST_PPI = 1e-4
+LEAST_PPI = 3e-4
 
 
 def candidates_of(ppi: np.ndarray) -> np.ndarray:

@@ -59,22 +59,29 @@ def adjust(
 ) -> Adjusted:
     """Regress out the first `size` of `variants`. `work` (slot, variant) is overwritten."""
 
-    def eliminate(slot: Array, done: Adjusted) -> Adjusted:
+    def eliminate(slot: Array, carry: tuple) -> tuple:
+        factor, whitened, volume = carry
         variant = at(variants, slot)
-        pivot = jnp.maximum(at(done.pivots, variant), precision)
-        line = lax.fori_loop(
-            0, slot, lambda i, line: line - at(at(done.factor, i), variant) * at(done.factor, i), at(gram, variant)
-        )
-        row, whitened = line * lax.rsqrt(pivot), at(done.scores, variant) * lax.rsqrt(pivot)
-        return Adjusted(
-            put(done.factor, slot, put(row, variant, jnp.sqrt(pivot))),
-            put(done.whitened, slot, whitened),
-            done.scores - whitened * row,
-            put(done.pivots - row**2, variant, jnp.inf),
-            done.volume + jnp.log(precision / pivot),
+
+        def subtract(i: Array, left: tuple) -> tuple:
+            loading = lax.dynamic_slice(factor, (i, variant), (1, 1), allow_negative_indices=False)[0, 0]
+            return left[0] - loading * at(factor, i), left[1] - loading * at(whitened, i)
+
+        line, score = lax.fori_loop(0, slot, subtract, (at(gram, variant), at(scores, variant)))
+        pivot = jnp.maximum(at(line, variant), 0) + precision
+        row = jnp.where(jnp.arange(len(line)) == variant, pivot, line) * lax.rsqrt(pivot)
+        return (
+            put(factor, slot, row),
+            put(whitened, slot, score * lax.rsqrt(pivot)),
+            volume + jnp.log(precision / pivot),
         )
 
-    return lax.fori_loop(0, size, eliminate, Adjusted(work, jnp.zeros(len(work)), scores, norms + precision, 0.0))
+    factor, whitened, volume = lax.fori_loop(0, size, eliminate, (work, jnp.zeros(len(work)), 0.0))
+    # Each of these loops has one vector as its state, which XLA then updates in place.
+    scores = lax.fori_loop(0, size, lambda i, left: left - at(whitened, i) * at(factor, i), scores)
+    pivots = lax.fori_loop(0, size, lambda i, left: left - at(factor, i) ** 2, norms + precision)
+    pivots = lax.fori_loop(0, size, lambda i, left: put(left, at(variants, i), jnp.inf), pivots)
+    return Adjusted(factor, whitened, scores, pivots, volume)
 
 
 def log_evidence(adjusted: Adjusted, sigma: Array) -> Array:

@@ -22,7 +22,7 @@ from priorzoo.inference.posterior import Posterior
 from priorzoo.models.likelihood import Gaussian, Likelihood
 from priorzoo.models.prior import Prior
 
-SWEEPS_PER_ROUND = 64
+SWEEPS_PER_ROUND = 32
 DEFAULT_SWEEPS = 200_000
 FEWEST_SLOTS = 12
 FULL_DRAWS = 8  # of each chain keep a value for every variant

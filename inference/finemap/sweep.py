@@ -15,7 +15,7 @@ from priorzoo.inference.kernels.design import at, put
 from priorzoo.inference.kernels.sites import choose
 from priorzoo.models.predictors import Array
 
-NUM_FLIPS = 48
+NUM_FLIPS = 96
 NOBODY = 0.25  # how often the pair move proposes to leave its first place empty
 
 

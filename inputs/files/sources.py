@@ -101,9 +101,10 @@ def _numeric_frame(matrix: Any) -> pd.DataFrame:
     if np.ndim(matrix) not in (1, 2) or 0 in np.shape(matrix):
         raise InputError(f"X must be a matrix of samples by variants, but its shape is {np.shape(matrix)}.")
     frame = pd.DataFrame(matrix, copy=False)
-    if any(dtype.kind == "O" for dtype in set(frame.dtypes)):
+    dtypes = set(frame.dtypes.to_numpy())
+    if np.dtype(object) in dtypes:
         frame = frame.infer_objects()
-    dtypes = set(frame.dtypes)
+        dtypes = set(frame.dtypes)
     for dtype in dtypes:
         if dtype.kind not in "biuf":
             column = frame.columns[(frame.dtypes == dtype).to_numpy()][0]
@@ -131,7 +132,7 @@ def _variant_table(variants: Any) -> pd.DataFrame:
 
 def _floats(block: pd.DataFrame) -> np.ndarray:
     values = block.to_numpy(np.float64, na_value=np.nan, copy=True).T
-    if set(block.dtypes) == {np.dtype(np.int8)}:  # the convention of genotype readers
+    if set(block.dtypes.to_numpy()) == {np.dtype(np.int8)}:  # the convention of genotype readers
         values[values == MISSING] = np.nan
     return values
 

@@ -98,7 +98,7 @@ def test_spellings_of_one_matrix_agree(write, text, ids):
     ("text", "message"),
     [
         ("1 0.5\n0.5\n", "square"),
-        ("1 x\n0.5 1\n", "correlations|square"),
+        ("1 0 0\n0 1 x\n0 0 1\n", "Line 2 .* 'x'"),
         ("", "no matrix"),
         (",s,t\nt,1,0\ns,0,1\n", "orders"),
     ],
