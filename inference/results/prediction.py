@@ -27,8 +27,8 @@ def predict(
     if lost.sum() > MOST_ABSENT_SHARE * shares.sum():
         worst = variants["variant"].to_numpy()[np.argsort(-lost)[: np.count_nonzero(lost)]]
         raise InputError(
-            f"The new genotypes lack, or have other or ambiguous alleles for, {np.sum(~aligned.present):,} variants that carry "
-            f"{lost.sum() / shares.sum():.0%} of the prediction: {examples(worst)}."
+            f"The new genotypes lack, or have other or ambiguous alleles for, {np.sum(~aligned.present):,} variants "
+            f"that carry {lost.sum() / shares.sum():.0%} of the prediction: {examples(worst)}."
         )
     adjustment = align_covariates(covariates, aligned, layout).to_numpy(float) @ details["covariate_effects"].values.T
     values = aligned.dot(effects.T) + adjustment + details["intercept"].values

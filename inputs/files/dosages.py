@@ -7,7 +7,7 @@ import pandas as pd
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.sources import Source, from_matrix
-from priorzoo.inputs.files.tables import as_numbers, read_table
+from priorzoo.inputs.files.tables import as_counts, as_numbers, read_table
 from priorzoo.inputs.files.text import KEYS, plain, read_rows
 from priorzoo.inputs.labels import examples
 
@@ -58,7 +58,7 @@ def _by_variant(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     if odd and "effect_allele" not in variants:
         raise InputError(f"{path} has {examples(odd)}. Name them effect_allele (the counted one) and other_allele.")
     if "position" in variants:
-        variants["position"] = as_numbers(variants["position"], f"The positions of {path}")
+        variants["position"] = as_counts(variants["position"], f"The position column of {path}")
     table = table.drop(columns=list(meanings))
     if "counted" in map(plain, meanings):
         table.columns = [_individual(name, path) for name in table]

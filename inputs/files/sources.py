@@ -117,8 +117,9 @@ def _numeric_frame(matrix: Any) -> pd.DataFrame:
 
 def _variant_table(variants: Any) -> pd.DataFrame:
     if not isinstance(variants, pd.DataFrame):
-        variants = pd.DataFrame({"variant": as_text(variants)})
-    elif "variant" not in variants:
+        names = as_text(variants)
+        return pd.DataFrame(dict(zip(VARIANT_COLUMNS, [names, "", np.arange(len(names)) + 1, "", ""], strict=True)))
+    if "variant" not in variants:
         variants = variants.assign(variant=variants.index)
     table = variants.reset_index(drop=True).reindex(columns=VARIANT_COLUMNS)
     for name in ("variant", "chromosome", "effect_allele", "other_allele"):

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from priorzoo.inputs.errors import InputError
@@ -50,10 +51,26 @@ def select(table: pd.DataFrame, names: Iterable[str], *, missing_codes: bool = T
 def as_numbers(column: pd.Series, where: str) -> pd.Series:
     """A column that must hold numbers, however they are spelled."""
     if column.dtype.kind not in "biuf":
-        column = _numbers_or_levels(column, where)
+        named = column.rename(lambda row: f"row {row + 1}") if isinstance(column.index, pd.RangeIndex) else column
+        column = _numbers_or_levels(named, where).set_axis(column.index)
     if column.dtype.kind not in "biuf" and column.notna().any():
         raise InputError(f"{where} must hold numbers, but has {examples(column.dropna().unique())}.")
     return column.astype(float)
+
+
+def as_counts(column: pd.Series, where: str) -> pd.Series:
+    """Likewise for positions and sample sizes that were read as text, in which thousands may be set apart."""
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    codes, words = pd.factorize(column)
+    words = pd.Series(words, dtype=object).astype(str)
+    if (dotted := words.str.fullmatch(r"\d{1,3}(\.\d{3})+")).any() and not words.str.match(r"\d{4}").any():
+        raise InputError(f"{where} has {examples(words[dotted])}. If the points set off thousands, remove them.")
+    grouped = words.str.fullmatch("\\d{1,3}([,' \xa0\u202f]\\d{3})+")
+    numbers = pd.to_numeric(words.mask(grouped, words[grouped].str.replace(r"\D", "", regex=True)), errors="coerce")
+    if not np.isfinite(numbers).all():
+        return as_numbers(column, where)
+    return pd.Series(np.append(numbers, np.nan)[codes], column.index)
 
 
 def _numbers_or_levels(column: pd.Series, where: str) -> pd.Series:

@@ -20,6 +20,7 @@ KEYS = {
 }
 SEPARATORS = ("\t", ";", ",", " ")
 MISSING_WORDS = ["", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "#NA", "<NA>", "NULL", "null", ".", "-"]
+TOTALS = {"Total", "TOTAL", "total", "Grand Total"}  # the row that a spreadsheet adds
 MAX_TITLE_LINES = 100
 MAX_TABLE_BYTES = 2**32
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -112,7 +113,7 @@ def _rows(lines: Iterable[str], separator: str, path: str | Path) -> Iterator[tu
     try:
         for row in reader:
             fields = list(map(str.strip, row))
-            if any(fields):
+            if any(fields) and fields[0] not in TOTALS:
                 yield reader.line_num, fields
     except csv.Error as error:
         raise InputError(f"Cannot read line {reader.line_num:,} of {path}: {error}.") from None

@@ -26,7 +26,7 @@ def principal_components(source: Source, rows: np.ndarray, count: int) -> tuple[
     most = min(width, MOST_VARIANTS, MOST_VALUES // len(rows))
     if most < min(width, FEWEST_THINNED):
         raise InputError(
-            f"Principal components are computed for up to {MOST_VALUES // FEWEST_THINNED:,} samples, not {len(rows):,}. "
+            f"Components are computed for up to {MOST_VALUES // FEWEST_THINNED:,} samples, not {len(rows):,}. "
             "Give them as covariates."
         )
     columns = np.arange(most) * width // most

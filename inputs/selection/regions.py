@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from priorzoo.inputs.errors import InputError
-from priorzoo.inputs.files.tables import as_numbers
+from priorzoo.inputs.files.tables import as_counts
 from priorzoo.inputs.files.text import plain, read_columns, read_rows
 from priorzoo.inputs.labels import examples, require_unique
 
@@ -50,7 +50,7 @@ class Region(NamedTuple):
 def respell(chromosomes: pd.Series) -> np.ndarray:
     """One spelling of 1, 01, chr1 and Chr01. X and 23 stay apart, since that depends on the species."""
     codes, names = pd.factorize(chromosomes.astype(str), use_na_sentinel=False)
-    return np.array([re.sub(r"^(CHR)?0*(?=.)", "", str(name).upper()) for name in names], object)[codes]
+    return np.array([re.sub(r"^(CHR)?0*(?=.)|(?<=\d)\.0$", "", str(name).upper()) for name in names], object)[codes]
 
 
 def members(regions: list[Region], variants: pd.DataFrame, where: str) -> list[np.ndarray]:
@@ -70,7 +70,7 @@ def members(regions: list[Region], variants: pd.DataFrame, where: str) -> list[n
     if not any(map(len, found)):
         raise InputError(
             f"No variant of {where} lies in {examples(region.name for region in regions)}. Its chromosomes are "
-            f"{examples(variants['chromosome'].unique(), 30)}, with positions {positions.min():,} to {positions.max():,}."
+            f"{examples(variants['chromosome'].unique(), 30)}, at {positions.min():,} to {positions.max():,}."
         )
     return found
 
@@ -93,7 +93,7 @@ def read_regions(path: str | Path) -> list[Region]:
         table = read_columns(path, "chromosome", choose, HEADINGS["chromosome"])
         table = table.rename(columns=lambda name: meanings.get(plain(name), name))
     table = table.reindex(columns=list(HEADINGS))
-    bounds = [as_numbers(table[name], f"Column {name!r} of {path}") for name in ("start", "end")]
+    bounds = [as_counts(table[name], f"Column {name!r} of {path}") for name in ("start", "end")]
     invalid = table["chromosome"].isna() | (bounds[0] % 1 != 0) | (bounds[1] % 1 != 0)
     if invalid.any() or table.empty:
         raise InputError(

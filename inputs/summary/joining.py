@@ -87,7 +87,7 @@ def from_matrix(table: pd.DataFrame, matrix: pd.DataFrame, inside: np.ndarray) -
 
 
 def match_panel(table: pd.DataFrame, panel: Source) -> pd.DataFrame:
-    """The table with each variant's `column` in the panel, `sign`, `other_strand` and `confirmed`, or else a `reason`."""
+    """The table with each variant's `column` in the panel and how its alleles match, or else a `reason`."""
     path, theirs, wanted = table.attrs["path"], panel.variants, table[table["reason"] == ""]
     if not table.attrs["named"]:
         raise InputError(f"To be joined to {panel.name}, {path} needs variant IDs, or chromosomes and positions.")
@@ -112,8 +112,8 @@ def match_panel(table: pd.DataFrame, panel: Source) -> pd.DataFrame:
         k = np.argmax(signs == 0)
         raise InputError(
             f"Of {pairs['row'].nunique():,} shared variants, only {good['row'].nunique():,} have the same alleles: "
-            f"{table['variant'][pairs['row'].iloc[k]]!r} is {'/'.join(own[:, k])} in {path} and {'/'.join(other[:, k])} "
-            f"in {panel.name}. Are they on the same genome build?"
+            f"{table['variant'][pairs['row'].iloc[k]]!r} is {'/'.join(own[:, k])} in {path} and "
+            f"{'/'.join(other[:, k])} in {panel.name}. Are they on the same genome build?"
         )
     for side, where in [("row", panel.name), ("column", path)]:
         if len(repeated := good["row"][good[side].duplicated()]):

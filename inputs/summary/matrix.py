@@ -90,7 +90,9 @@ def _read(path: Path) -> pd.DataFrame | np.ndarray:
     for line, fields in chain(top[has_header:], rows):
         labels.append(fields[0])
         lines.append(_numbers(fields[1:], line, path))
-        if len(lines[-1]) != len(lines[0]) or len(lines) > len(lines[0]) + 1:
+        if len(lines) > len(lines[0]) + 1:
+            raise InputError(f"LD must be square, but {path} has more rows than its {len(lines[0]) + 1:,} columns.")
+        if len(lines[-1]) != len(lines[0]):
             raise InputError(
                 f"LD must be a full square matrix, but line {line:,} of {path} has {len(fields):,} values, "
                 f"and the first row has {len(lines[0]) + 1:,}."

@@ -9,7 +9,7 @@ from scipy.special import ndtri_exp
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.sources import VARIANT_COLUMNS
-from priorzoo.inputs.files.tables import as_numbers
+from priorzoo.inputs.files.tables import as_counts, as_numbers
 from priorzoo.inputs.files.text import plain, read_columns
 from priorzoo.inputs.labels import as_text, examples, origin
 
@@ -39,6 +39,7 @@ NUMBERS = {
     "controls": "nctrl ncontrol ncontrols",
     "frequency": "frequency effectallelefrequency eaf a1freq afallele2 freq1",
 }
+COUNTS = ("position", "n", "cases", "controls")
 HEADINGS = {meaning: spellings.split() for meaning, spellings in (TEXT | NUMBERS).items()}
 COLUMNS = [*VARIANT_COLUMNS, "rsid", "z", "se", "n", "frequency", "reason"]
 
@@ -49,7 +50,7 @@ def read_statistics(path: str | Path, columns: dict[str, str] | None = None) -> 
 
     def choose(names: list[str]) -> dict[int, bool]:
         meanings.update(_find_columns(names, columns or {}, str(path)))
-        return {k: meaning in TEXT for meaning, k in meanings.items()}
+        return {k: meaning in TEXT or meaning in COUNTS for meaning, k in meanings.items()}
 
     headings = {*HEADINGS["variant"], *HEADINGS["chromosome"], "z", *map(plain, (columns or {}).values())}
     table = read_columns(path, "variant", choose, headings)
@@ -114,9 +115,10 @@ def _find_columns(names: list[str], given: dict[str, str], where: str) -> dict[s
 
 def _standardise(given: dict[str, pd.Series], where: str) -> pd.DataFrame:
     absent = pd.Series(np.nan, next(iter(given.values())).index)
-    number = {
-        name: as_numbers(given[name], f"Column {given[name].name!r} of {where}") if name in given else absent
-        for name in NUMBERS
+    number = dict.fromkeys(NUMBERS, absent) | {
+        name: (as_counts if name in COUNTS else as_numbers)(column, f"Column {column.name!r} of {where}")
+        for name, column in given.items()
+        if name in NUMBERS
     }
     text = {name: pd.Series(as_text(given.get(name, absent).astype(object).fillna(""))) for name in TEXT}
     for name, low, high in [("se", 0, np.inf), ("odds_ratio", 0, np.inf), ("p", 0, 1), ("frequency", 0, 1)]:

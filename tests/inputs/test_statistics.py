@@ -22,12 +22,19 @@ def write(tmp_path):
     [
         ("SNP A1 A2 Z N\nrs1 A G -2.5 900\n", None),
         ("#CHROM POS ID REF ALT A1 TEST OBS_CT OR LOG(OR)_SE P\n1 5 rs1 A G A ADD 900 0.60653066 0.2 0.01\n", None),
-        ("CHR POS MarkerID Allele1 Allele2 AF_Allele2 BETA SE Tstat N_case N_ctrl\n1 5 rs1 G A 0.2 -0.5 0.2 -12.5 100 800\n", None),
+        (
+            "CHR POS MarkerID Allele1 Allele2 AF_Allele2 BETA SE Tstat N_case N_ctrl\n"
+            "1 5 rs1 G A 0.2 -0.5 0.2 -12.5 100 800\n",
+            None,
+        ),
         ("MarkerName Allele1 Allele2 Effect StdErr N\nrs1 A G -0.5 0.2 900\n", None),
         ("Results of scan 2\n\nrsid;effect_allele;other_allele;beta;p_value;n\nrs1;A;G;-0,5;0,012419331;900\n", None),
-        ("name Allele1 Allele2 z Z_EUR size\nrs1 G A 7 -2.5 900\n", {"variant": "name", "effect_allele": "Allele2", "z": "z_eur", "n": "size"}),
+        (
+            "name Allele1 Allele2 z Z_EUR size\nrs1 G A 7 -2.5 900\n",
+            {"variant": "name", "effect_allele": "Allele2", "z": "z_eur", "n": "size"},
+        ),
     ],
-)  # fmt: skip
+)
 def test_each_programs_headings_give_one_row(write, text, columns):
     (row,) = read_statistics(write(text), columns).to_dict("records")
     assert [row[name] for name in ("variant", "effect_allele", "other_allele", "n")] == ["rs1", "A", "G", 900]
@@ -39,6 +46,11 @@ def test_covariates_rows_are_not_variants(write):
     assert table["reason"].tolist() == ["", "not an additive test", "no finite statistic"]
 
 
+def test_thousands_and_a_total_row_are_understood(write):
+    table = read_statistics(write("SNP\tBP\tZ\tN\nrs1\t1,200,300\t1.5\t12 000\nrs2\t7\t2\tNA\nTotal\t\t3.5\t12 000\n"))
+    assert_array_equal(table[["position", "n"]], [[1_200_300, 12_000], [7, np.nan]])
+
+
 def test_a_p_value_beyond_floats_gives_its_z(write):
     assert read_statistics(write("ID BETA LOG10P\nrs1 -1 2173.57\n"))["z"][0] == pytest.approx(-100, abs=0.001)
 
@@ -46,6 +58,7 @@ def test_a_p_value_beyond_floats_gives_its_z(write):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("SNP;Z;N\nrs1;1,5;12.000\n", "points set off thousands"),
         ("SNP P\nrs1 0.1\n", "needs z, or an effect"),
         ("SNP Allele1 Allele2 Z\nrs1 A G 1\n", "Which allele"),
         ("SNP Z z\nrs1 1 2\n", "2 columns for z"),

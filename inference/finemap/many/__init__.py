@@ -1,0 +1,1 @@
+"""Many loci or traits, side by side."""

@@ -1,0 +1,1 @@
+"""The sampler for small models of one locus."""
