@@ -26,7 +26,8 @@ X <- read("X", shape[2]); Y <- read("Y", shape[3])
 library(susieR)
 seconds <- sum(system.time(sets <- lapply(seq_len(ncol(Y)), function(k) susie(X, Y[, k], L = 10)$sets$cs))[1:2])
 listed <- function(items) paste0("[", paste(items, collapse = ","), "]")
-cat('{"seconds":', seconds, ',"sets":', listed(sapply(sets, function(own) listed(sapply(own, function(set) listed(set - 1))))), "}")
+sets <- listed(sapply(sets, function(own) listed(sapply(own, function(set) listed(set - 1)))))
+cat('{"seconds":', seconds, ',"sets":', sets, "}")
 """
 
 

@@ -13,7 +13,7 @@ from priorzoo.diagnostics.page import render
 from priorzoo.inference.results.fit import Fit
 
 if TYPE_CHECKING:
-    from priorzoo.inference.finemap.genome import Collection
+    from priorzoo.inference.finemap.many.genome import Collection
 
 LD_COLOURS = ListedColormap(["#2b3f87", "#6fb7e0", "#4da65a", "#f2a33c", "#d2352b"])  # as in LocusZoom
 LD_LEVELS = BoundaryNorm(np.linspace(0, 1, 6), 5, clip=True)
@@ -78,7 +78,8 @@ def regional(fit: Fit, number: int, sets: pd.DataFrame) -> Figure:
     placed = bool(lead["chromosome"]) and (variants["position"].iloc[shown] > 0).all()
     x = variants["position"].to_numpy() / 1e6 if placed else np.arange(1, len(variants) + 1)
     shown, own = shown[np.argsort(squared[shown], kind="stable")], np.intersect1d(own, shown)
-    evidence = -(np.log(2) + log_ndtr(-fit.marginal["z"].abs().to_numpy())) / np.log(10)
+    p_values, z = fit.marginal["p_value"].to_numpy(), fit.marginal["z"].to_numpy()
+    evidence = -np.where(p_values > 0, np.log(p_values.clip(1e-320)), np.log(2) + log_ndtr(-abs(z))) / np.log(10)
 
     figure = Figure(figsize=(9, 2.7))
     panels = figure.subplots(1, 2, gridspec_kw={"left": 0.07, "right": 0.91, "bottom": 0.19, "top": 0.88})
@@ -86,7 +87,7 @@ def regional(fit: Fit, number: int, sets: pd.DataFrame) -> Figure:
         points = axes.scatter(
             x[shown], values[shown], 12, squared[shown], cmap=LD_COLOURS, norm=LD_LEVELS, linewidths=0
         )
-        axes.scatter(x[own], values[own], 45, facecolors="none", edgecolors="black", linewidths=0.7)
+        axes.scatter(x[own], values[own], 45, facecolors="none", edgecolors="black", linewidths=0.7, zorder=0)
         axes.set_xlabel(f"Chromosome {lead['chromosome']}, Mb" if placed else "Variant, in order", parse_math=False)
         axes.set_ylabel(label)
         axes.ticklabel_format(axis="x", useOffset=False)

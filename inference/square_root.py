@@ -8,23 +8,41 @@ import numpy as np
 from priorzoo.inference.kernels.design import Design
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.posterior import Posterior
-from priorzoo.inputs.genotypes import allocate, block_slices
+from priorzoo.inputs.genotypes import allocate, block_slices, centre
 from priorzoo.models.likelihood import Gaussian, Likelihood
 
 TALL = 4  # samples for each variant
 FEWEST_SAMPLES, MOST_VARIANTS = 2000, 5000
+MOST_KEPT_BYTES = 2**27
 PREDICTOR_VALUES = 2**20  # of each chain
 
 
-def sufficient_statistics(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """X'X (variant, variant) and X'y (variant,)."""
-    design, count = problem.design, problem.predictors.count
-    gram, scores = np.zeros((count, count)), np.zeros(count)
-    for rows in block_slices(count, len(problem.trait), 2**21):
-        columns = design._replace(codes=design.codes[:, rows], covariates=design.covariates[:, rows]).dense()
-        gram += columns @ columns.T
-        scores += columns @ problem.trait[rows]
-    return gram, scores
+_latest: list[tuple[Design, np.ndarray]] = []
+
+
+def gram_of(design: Design) -> np.ndarray:
+    """X'X (variant, variant), read-only. The latest small one is kept, since many traits share their genotypes."""
+    same = (gram for earlier, gram in _latest[:] if earlier is design or all(map(np.array_equal, earlier, design)))
+    if (gram := next(same, None)) is None:
+        gram = np.zeros((len(design.codes),) * 2)
+        for rows in block_slices(len(gram), design.codes.shape[1], 2**21):
+            columns = design._replace(codes=design.codes[:, rows], covariates=design.covariates[:, rows]).dense()
+            gram += columns @ columns.T
+        gram.flags.writeable = False
+    _latest[:] = [(design, gram)] if is_kept(design) else []
+    return gram
+
+
+def is_kept(design: Design) -> bool:
+    return design.codes.nbytes + 8 * len(design.codes) ** 2 <= MOST_KEPT_BYTES
+
+
+def scores_of(problem: Problem) -> np.ndarray:
+    """X'y (variant,), for a trait from which the covariates are projected out."""
+    design, trait = problem.design, problem.trait
+    blocks = block_slices(*design.codes.shape[::-1])
+    products = np.concatenate([centre(design.codes[block], design.means[block]) @ trait for block in blocks])
+    return design.scales * (products + (design.means - design.centres) * trait.sum())
 
 
 def through_square_root(sample: Callable[[Problem], Posterior], problem: Problem, likelihood: Likelihood) -> Posterior:
@@ -32,7 +50,7 @@ def through_square_root(sample: Callable[[Problem], Posterior], problem: Problem
     design, (count, num_rows) = problem.design, problem.design.codes.shape
     if not isinstance(likelihood, Gaussian) or num_rows < max(FEWEST_SAMPLES, TALL * count) or count > MOST_VARIANTS:
         return sample(problem)
-    gram, scores = sufficient_statistics(problem)
+    gram, scores = gram_of(design), scores_of(problem)
     spread = np.sqrt(design.norms)
     spectrum, axes = np.linalg.eigh(gram / spread / spread[:, None])
     kept = spectrum > 1e-12 * spectrum[-1]

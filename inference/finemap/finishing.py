@@ -8,6 +8,7 @@ from priorzoo.inference.finemap.credible import candidates_of
 from priorzoo.inference.kernels.design import Design
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.labelling import _interval
+from priorzoo.inference.square_root import gram_of, is_kept
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.genotypes import block_slices
 from priorzoo.inputs.summary.data import SummaryData
@@ -25,6 +26,13 @@ def finish(fit: Fit, data: Data, design: Design) -> Fit:
     def correlations(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if isinstance(data, SummaryData):
             return data.correlations[np.ix_(rows, columns)]
+        if fit.summary["method"] == "locus" and is_kept(design):
+            spreads = np.sqrt(design.norms, dtype=np.float32)
+            return (
+                gram_of(design).take(rows, 0).take(columns, 1).astype(np.float32)
+                / spreads[rows, None]
+                / spreads[columns]
+            )
         return _correlations(design, rows, columns)
 
     candidates = candidates_of(fit.variants["ppi"].to_numpy())

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from priorzoo.inference.finemap.priors import capped, for_locus
-from priorzoo.inference.finemap.tabulate import MOST_SIGNALS
+from priorzoo.inference.finemap.sampler.tabulate import MOST_SIGNALS
 from priorzoo.inference.fitting import _by_variant, fit
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.setup import describe_variants

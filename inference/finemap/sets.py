@@ -63,7 +63,7 @@ def _grow(
         if len(uncovered) - gains.sum() > (1 - coverage) * len(models):
             return np.array(members), False
         # The halves keep a variant that happens to have no draws in its place, or the set would be fitted to the draws.
-        variant = np.argmax(np.where(allowed, ppi * ((gains + 0.5) / (visits + 1)) ** 2, -1))
+        variant = int(np.argmax(np.where(allowed, ppi * ((gains + 0.5) / (visits + 1)) ** 2, -1)))
 
 
 def by_marginal_sum(members: np.ndarray, ppi: np.ndarray, ld: np.ndarray, coverage: float) -> np.ndarray:

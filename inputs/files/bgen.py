@@ -26,8 +26,6 @@ def open_bgen(path: Path) -> Source:
         ]
     except FAILURES as error:
         raise InputError(f"Cannot read {path} as BGEN: {error}.") from None
-    if len(records) != reader.header.nvariants:
-        raise InputError(f"{path} is cut short: it holds {len(records):,} of its {reader.header.nvariants:,} variants.")
     listing = path.with_suffix(".sample")
     if listing.exists():
         samples = _read_samples(listing)

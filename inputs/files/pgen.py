@@ -43,14 +43,17 @@ def _site(listing: Any, number: int) -> tuple[str, str, int, list[str]]:
 
 
 def _read(reader: Any, counts_reference: np.ndarray, dtype: type, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    codes, line = np.empty((len(columns), len(rows)), dtype), np.empty(reader.get_raw_sample_ct(), dtype)
+    line: np.ndarray = np.empty(reader.get_raw_sample_ct(), dtype)
+    codes = np.empty_like(line, shape=(len(columns), len(rows)))
     read, missing = (reader.read, MISSING) if dtype is np.int8 else (reader.read_dosages, np.nan)
     try:
         for k, column in enumerate(columns):
             read(column, line, allele_idx=0 if counts_reference[column] else 1)
             codes[k] = line[rows]
     except RuntimeError as error:
-        raise InputError(f"Cannot read variant {column + 1:,} of the .pgen file: {_message(error)}") from None
+        raise InputError(
+            f"Cannot read variant {column + 1:,} of the .pgen file, which may be cut short: {_message(error)}"
+        ) from None
     codes[codes == -9] = missing
     return codes
 

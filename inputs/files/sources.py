@@ -1,6 +1,6 @@
 """What every genotype format provides, and arrays and DataFrames as one such format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -58,7 +58,7 @@ def library(name: str, extra: str, path: Path) -> Any:
         raise InputError(f'Reading {path} needs the package {name}: pip install "priorzoo[{extra}]"') from None
 
 
-def site_table(sites: list[tuple[str | None, str, int, list[str]]]) -> pd.DataFrame:
+def site_table(sites: Iterable[tuple[str | None, str, int, list[str]]]) -> pd.DataFrame:
     """Variants from each site's ID, chromosome, position and alleles, of which the first is the reference.
 
     The alternative allele is counted. Where there is not exactly one, the reference is counted against all others.

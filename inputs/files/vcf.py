@@ -54,7 +54,7 @@ class _Cursor:
         self.records, self.number, self.record = _records(path), -1, None
 
     def read(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        codes = np.empty((len(columns), len(rows)), self.dtype)
+        codes: np.ndarray = np.empty((len(columns), len(rows)), self.dtype)
         for k in np.argsort(columns):
             if columns[k] < self.number:
                 self.records, self.number = _records(self.path), -1
@@ -66,7 +66,7 @@ class _Cursor:
 
     def _counts(self, record: Any) -> np.ndarray:
         """Copies (sample,) of the allele that `site_table` counts. A haploid call counts twice, as in PLINK."""
-        where, others, haploid = f"{record.CHROM}:{record.POS} in {self.path}", np.nan, False
+        where, others, haploid = f"{record.CHROM}:{record.POS} in {self.path}", np.array(np.nan), np.array(False)
         if not {"GT", "DS"} & set(record.FORMAT):
             raise InputError(f"The site {where} has neither calls (GT) nor dosages (DS).")
         if "GT" in record.FORMAT:
@@ -87,4 +87,4 @@ class _Cursor:
             # Some programs write a haploid dosage from 0 to 1, and others from 0 to 2.
             doubled = haploid & ~np.any(haploid & (dosages > 1.001))
             others = np.where(np.isnan(dosages), others, dosages * (1 + doubled))
-        return np.asarray(others if len(record.ALT) == 1 else 2 - others)
+        return others if len(record.ALT) == 1 else 2 - others

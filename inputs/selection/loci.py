@@ -67,7 +67,12 @@ class GenomeStatistics:
             self._groups = pd.Series(join_groups(codata["groups"], listed, usable)[0], rows)
         if annotations is not None:
             self._annotations = join_annotations(codata["annotations"], listed, usable)[0].set_axis(rows)
-        self._options = {"n": n, "trait_name": trait_name, "maf": chosen.maf, "max_missing": chosen.max_missing}
+        self._options: dict[str, Any] = {
+            "n": n,
+            "trait_name": trait_name,
+            "maf": chosen.maf,
+            "max_missing": chosen.max_missing,
+        }
 
     def centred(self, rows: np.ndarray) -> np.ndarray:
         """The panel's genotypes (variant, sample); zeros for a variant that it lacks."""

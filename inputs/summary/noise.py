@@ -53,4 +53,4 @@ def fit_noise(
     grid = [np.log([1, ridge, background]) for ridge in 10.0 ** np.arange(-10, 1) for background in (1e-3, 0.1, 10)]
     start = min((np.clip(logs, *bounds.T) for logs in grid), key=lambda logs: deviance(logs)[0])
     best = minimize(deviance, start, jac=True, bounds=bounds, method="L-BFGS-B")
-    return Noise(*np.exp(best.x).tolist(), float(best.fun))
+    return Noise(*np.exp(best.x).tolist())._replace(deviance=float(best.fun))

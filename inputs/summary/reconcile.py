@@ -10,8 +10,8 @@ from priorzoo.inputs.summary.joining import Linkage
 from priorzoo.inputs.summary.noise import TINY, Noise, fit_noise
 from priorzoo.inputs.summary.suspects import FLIP, SIGNAL, STRAY, Search, Terms, signs_of
 
-MOST_REPAIR = 0.1  # to any one correlation
-ROUNDING_RIDGE, LEAST_BORROWED_RIDGE, MOST_RIDGE = 1e-4, 0.01, 0.3
+MOST_REPAIR, MOST_MEAN_REPAIR = 0.25, 0.05  # PLINK skips missing calls pair by pair, which can need this much
+ROUNDING_RIDGES, LEAST_BORROWED_RIDGE, MOST_RIDGE = (1e-4, 0.05), 0.01, 0.3
 SMALLEST_PANEL = 60  # LD that errs more than that of so few samples would is not just borrowed, but wrong
 TYPICAL_PANEL = 200
 CLEAR_DEVIANCE = 12.0  # which chance exceeds about once in a thousand loci
@@ -58,7 +58,7 @@ def reconcile(z: np.ndarray, linkage: Linkage, n: float, names: np.ndarray, wher
         )
 
     coordinates, panel_size = (signs * z) @ axes, linkage.record.get("samples", n)
-    rounding = max(ROUNDING_RIDGE, -2 * record["smallest_eigenvalue"])
+    rounding = float(np.clip(-2 * record["smallest_eigenvalue"], *ROUNDING_RIDGES))
     ridge = None if stray or panel_size < 0.9 * n else _own_ridge(spectrum, coordinates, residual, noise, rounding, n)
     own_ld, inflation = ridge is not None, 1.0
     if ridge is None:
@@ -81,11 +81,11 @@ def _decompose(correlations: np.ndarray, where: str) -> tuple[np.ndarray, np.nda
     """Eigenvalues, with those that rounding made negative at zero; eigenvectors; and the size of that repair."""
     spectrum, axes = np.linalg.eigh(correlations)
     negative, lowest = spectrum < 0, float(spectrum[0])
-    repair = float(np.max(axes[:, negative] ** 2 @ -spectrum[negative]))  # its largest entry is on the diagonal
-    if repair > MOST_REPAIR:
+    repairs = axes[:, negative] ** 2 @ -spectrum[negative]  # to the diagonal, where they are largest
+    if (repair := float(repairs.max())) > MOST_REPAIR or repairs.mean() > MOST_MEAN_REPAIR:
         raise InputError(
             f"The LD for {where} is not a correlation matrix: its smallest eigenvalue is {lowest:.3g}, and mending it "
-            f"would change an entry by {repair:.2g}, which is more than rounding. Compute it on one set of samples."
+            f"would change an entry by {repair:.2g}. Compute it on one set of samples, or give the panel's genotypes."
         )
     return spectrum.clip(0), axes, {"smallest_eigenvalue": lowest, "largest_repair": repair}
 

@@ -74,7 +74,7 @@ def _each_locus(args: Namespace, options: dict[str, Any]) -> Any:
 
 
 def _each_trait(args: Namespace, options: dict[str, Any]) -> Any:
-    from priorzoo.inference.finemap.genome import finemap_each
+    from priorzoo.inference.finemap.many.genome import finemap_each
     from priorzoo.inputs.files.load import open_genotypes
     from priorzoo.inputs.files.tables import read_table
     from priorzoo.inputs.selection.loci import Piece
@@ -87,7 +87,7 @@ def _each_trait(args: Namespace, options: dict[str, Any]) -> Any:
         return Piece.of(read_data(args, genotypes=source, trait=trait))
 
     pieces = {trait: partial(piece, trait) for trait in read_table(args.phenotypes, "sample")}
-    return finemap_each(dict(pieces), args.out, "trait", {}, {}, **options)
+    return finemap_each(pieces, args.out, "trait", {}, {}, **options)
 
 
 def _add_report(result: Any, folder: Path) -> None:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import priorzoo as pz
 from priorzoo.cli import main
-from priorzoo.inference.finemap import batch
+from priorzoo.inference.finemap.many import batch
 
 CAUSAL = ["v20", "v150"]
 VARIANTS = pd.DataFrame({"variant": [f"v{j}" for j in range(180)], "chromosome": np.repeat(["1", "2", "3"], 60)})

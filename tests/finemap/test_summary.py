@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bed_reader import to_bed
+from bed_reader import open_bed, to_bed
 from loci import assert_same_ppis, population, regress, sets_of, trait
 from numpy.testing import assert_allclose
 from studies import assert_agree, linked_genotypes
@@ -221,6 +221,14 @@ def test_what_cannot_be_reconciled_is_refused(study, change, message):
 def test_a_smooth_model_of_ld_is_not_taken_for_r_squared():
     ld = (0.8 ** abs(np.subtract.outer(*2 * [np.arange(60)]))).round(4)
     assert pz.SummaryData(8 * ld[9], ld, 5000).num_variants == 60
+
+
+def test_ld_that_skips_missing_calls_pair_by_pair_is_accepted(public_data):
+    folder = public_data / "finemap_n3"
+    ld = pd.DataFrame(open_bed(folder / "genotypes.bed").read()).corr().to_numpy()
+    data = pz.SummaryData(folder / "variants.tsv", ld, 574, columns={"z": "z_y1"})
+    assert data.record["ld"]["smallest_eigenvalue"] < -0.2
+    assert [len(members & {402, 652, 772}) for members in sets_of(pz.finemap(data))] == [1, 1, 1]
 
 
 def test_the_published_flip_is_found(public_data):

@@ -5,7 +5,7 @@ import logging
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -49,7 +49,7 @@ class Batch:
     workers: int | None
     decorate: Callable[[Fit, Path], None] | None
 
-    def run(self, pieces: dict[str, Callable[[], Piece]]) -> dict[str, Path | str]:
+    def run(self, pieces: Mapping[str, Callable[[], Piece]]) -> dict[str, Path | str]:
         """For each name, the folder of its fit, or why it has none."""
         if self.workers is not None and (self.scheduler or not isinstance(self.workers, Integral) or self.workers < 1):
             raise InputError("workers must be a whole number of at least 1, and does not apply with a scheduler.")

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from priorzoo.inference.finemap.batch import Batch, gather
-from priorzoo.inference.finemap.scan import scan, z_scores
+from priorzoo.inference.finemap.many.batch import Batch, gather
+from priorzoo.inference.finemap.many.scan import scan, z_scores
 from priorzoo.inference.results.fit import Fit, open_fit
 from priorzoo.inference.results.folders import CONTENTS, SUMMARY, check_writable, replacing
 from priorzoo.inference.results.storage import FORMAT_VERSION, _plain
@@ -73,7 +73,8 @@ def finemap_genome(
     if not isinstance(study, Data | GenomeStatistics) or isinstance(study, SummaryData):
         raise InputError(f"finemap_genome takes a Data or a GenomeStatistics, not a {type(study).__name__}.")
     check_writable(out)
-    summary, tables = {"data": study.record}, {}
+    summary: dict[str, Any] = {"data": study.record}
+    tables = {}
     if regions is None:
         z, inflation = z_scores(study)
         loci, tables["hits"] = scan(study, z, threshold, prune, window)
@@ -95,7 +96,7 @@ def finemap_genome(
 
 
 def finemap_each(
-    pieces: dict[str, Callable[[], Piece]],
+    pieces: Mapping[str, Callable[[], Piece]],
     out: str | os.PathLike[str],
     kind: str,
     summary: dict[str, Any],

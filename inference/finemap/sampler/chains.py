@@ -12,9 +12,9 @@ import numpy as np
 from priorzoo.inference.chains.convergence import mixing, objections
 from priorzoo.inference.chains.driver import Limits
 from priorzoo.inference.chains.tally import FEWEST_BATCHES, Tally
-from priorzoo.inference.finemap.locus import Locus
-from priorzoo.inference.finemap.sweep import Model, Noise, run_sweeps
-from priorzoo.inference.finemap.tabulate import PriorTables, guided, make_locus, tabulate
+from priorzoo.inference.finemap.sampler.locus import Locus
+from priorzoo.inference.finemap.sampler.sweep import Model, Noise, run_sweeps
+from priorzoo.inference.finemap.sampler.tabulate import PriorTables, guided, make_locus, tabulate
 from priorzoo.inference.kernels.compiling import compile_whole
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import learns_sigma

@@ -1,4 +1,4 @@
-"""One sweep over a small model, in which each variant is redrawn from all of the locus with every effect integrated out.
+"""One sweep over a small model, in which each variant is redrawn from the whole locus with the effects integrated out.
 
 SuSiE (Wang et al. 2020, JRSSB 82:1273) updates one effect given the means of the others, and so can settle on a variant
 that tags two. Here the conditionals are exact, and two variants also move at once.
@@ -10,12 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from priorzoo.inference.finemap.locus import Adjusted, Locus, adjust, log_evidence, newcomers, pick
+from priorzoo.inference.finemap.sampler.locus import Adjusted, Locus, adjust, log_evidence, newcomers, pick
 from priorzoo.inference.kernels.design import at, put
 from priorzoo.inference.kernels.sites import choose
 from priorzoo.models.predictors import Array
 
-NUM_FLIPS = 96
+NUM_FLIPS = 40
+PAIR_RATE = 0.5  # the share of sweeps that try a pair move
 NOBODY = 0.25  # how often the pair move proposes to leave its first place empty
 
 
@@ -53,14 +54,16 @@ class Noise(NamedTuple):
 
     @classmethod
     def draw(cls, rng: np.random.Generator, count: int, capacity: int, freedom: int) -> "Noise":
-        uniforms = (rng.random((count, *shape)) for shape in [(capacity, 2), (8,), (NUM_FLIPS, 3)])
-        return cls(*uniforms, rng.standard_normal((count, capacity + NUM_FLIPS)), rng.chisquare(freedom, count))
+        slots, pair, flips = (rng.random((count, *shape)) for shape in [(capacity, 2), (9,), (NUM_FLIPS, 3)])
+        return cls(
+            slots, pair, flips, rng.standard_normal((count, capacity + NUM_FLIPS)), rng.chisquare(freedom, count)
+        )
 
 
 def run_sweeps(model: Model, locus: Locus, noise: Noise) -> tuple[Model, Array, Model]:
     """The last model, mean estimates (3, variant) of the PPI, effect and squared effect, and each sweep's model."""
 
-    def sweep(carry: tuple, noise: Noise) -> tuple:
+    def sweep(carry: tuple, noise: Noise) -> tuple[tuple, Model]:
         model, sums, work = carry
         model, sums, work = _redraw_each(model, sums, work, locus, noise.slots)
         model, work = _move_pair(model, work, locus, noise.pair)
@@ -130,7 +133,7 @@ def _move_pair(model: Model, work: Array, locus: Locus, uniforms: Array) -> tupl
         outcome = first.plus(second, jnp.log(uniforms[6]) < joined - either)
         return choose(accepted, outcome, best), log_ratio, adjusted.factor
 
-    model, _, work = lax.fori_loop(0, 2, weigh, (model, 0.0, work))
+    model, _, work = lax.fori_loop(0, 2 * (uniforms[7] < PAIR_RATE), weigh, (model, 0.0, work))
     return model, work
 
 

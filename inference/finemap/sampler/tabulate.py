@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit, logsumexp
 
-from priorzoo.inference.finemap.locus import LANES, Locus
+from priorzoo.inference.finemap.sampler.locus import LANES, Locus
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.quadrature import Nodes, log_joint, nodes
-from priorzoo.inference.square_root import sufficient_statistics
+from priorzoo.inference.square_root import gram_of, scores_of
 from priorzoo.inputs.genotypes import allocate, block_slices
 from priorzoo.models.predictors import Predictors
 from priorzoo.models.prior import Prior, TwoGroup
@@ -21,7 +21,7 @@ PROPOSALS_PER_VARIANT = 8
 
 
 class PriorTables(NamedTuple):
-    """A model of up to `most` variants has log prior `by_size` (size,) plus the `log_odds` (variant,) of its members."""
+    """A model of up to `most` variants has log prior `by_size` (size,) plus its members' `log_odds` (variant,)."""
 
     most: int
     by_size: np.ndarray
@@ -58,8 +58,8 @@ def make_locus(problem: Problem, tables: PriorTables, capacity: int, learns_sigm
     # Two widths to an octave, so that loci of different sizes share a few compiled sweeps.
     width = LANES * math.ceil(2 ** (math.ceil(2 * math.log2(max(count, 64))) / 2) / LANES)
     gram, scores = allocate(width, width, np.float64), np.zeros(width)
-    gram[:] = 0
-    gram[:count, :count], scores[:count] = sufficient_statistics(problem)
+    gram[count:], gram[:, count:] = 0, 0
+    gram[:count, :count], scores[:count] = gram_of(problem.design), scores_of(problem)
 
     def padded(values: np.ndarray, length: int, filler: float) -> np.ndarray:
         return np.pad(values.astype(float), (0, length - len(values)), constant_values=filler)
