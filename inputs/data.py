@@ -10,6 +10,7 @@ from priorzoo.inputs.coding import CODINGS
 from priorzoo.inputs.columns import COLLINEAR, encode, find_levels, independent_basis, is_constant, unit_vector
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.sources import Source, from_matrix
+from priorzoo.inputs.genotypes import one_thread
 from priorzoo.inputs.labels import as_frame, as_text, examples, locate, require_unique, take, tally
 from priorzoo.inputs.screen import screen
 from priorzoo.inputs.selection.components import principal_components
@@ -148,7 +149,8 @@ class Data:
         levels = find_levels(given)
         encoded = encode(given, levels, given.attrs["path"])
         if pcs:
-            scores, self.layout["components"] = principal_components(self.source, self.rows, pcs)
+            with one_thread():
+                scores, self.layout["components"] = principal_components(self.source, self.rows, pcs)
             require_unique(pd.Index([*encoded, *scores]), "column", f"{given.attrs['path']} and the components")
             encoded = encoded.assign(**scores)
         basis, redundant = independent_basis(encoded)

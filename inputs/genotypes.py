@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
+from threadpoolctl import threadpool_limits
 
 from priorzoo.inputs.errors import InputError
 
@@ -41,6 +42,11 @@ class Genotypes:
     def blocks(self) -> Iterator[slice]:
         """Slices that cover the variants, each a few MB once centred."""
         return block_slices(*self.shape)
+
+
+def one_thread() -> threadpool_limits:
+    """BLAS rounds differently on different numbers of threads, and a chain would amplify the difference."""
+    return threadpool_limits(1, user_api="blas")
 
 
 def block_slices(num_samples: int, num_variants: int, values: int = BLOCK_VALUES) -> Iterator[slice]:

@@ -91,7 +91,7 @@ def take(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     return table.reset_index(drop=True).reindex(rows).reset_index(drop=True).infer_objects()
 
 
-def tally(reasons: list[str], others: dict[str, int]) -> dict[str, Any]:
+def tally(reasons: list[str], others: dict[str, int] | None = None) -> dict[str, Any]:
     """For the record, from why each row was dropped ("" if it was kept) and counts of other losses."""
     counts = Counter(reasons) + Counter(others)
     return {"read": counts.total(), "kept": counts.pop("", 0), "dropped": dict(counts)}

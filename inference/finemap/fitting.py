@@ -6,13 +6,12 @@ from typing import Any
 
 from priorzoo.inference.finemap.priors import capped, for_locus
 from priorzoo.inference.finemap.sampler.tabulate import MOST_SIGNALS
-from priorzoo.inference.fitting import _by_variant, fit
+from priorzoo.inference.fitting import fit, match_prior
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.setup import describe_variants
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.models.prior import Prior, TwoGroup
-from priorzoo.models.zoo import make_prior
 
 FIRST_CAP = 10
 PRESSING = 0.3  # a posterior with more mass than this at its cap is fitted again with a higher one
@@ -38,8 +37,7 @@ def finemap(data: Data, prior: Prior | str | None = None, *, max_signals: int | 
         raise InputError(f"finemap takes a Data or a SummaryData, not a {type(data).__name__}.")
     if max_signals is not None and not (isinstance(max_signals, Integral) and max_signals >= 1):
         raise InputError(f"max_signals must be a whole number of at least 1, not {max_signals!r}.")
-    prior = prior or ("spike-slab" if data.annotations is None else "codata-spike-slab")
-    prior = make_prior(prior) if isinstance(prior, str) else prior
+    prior = match_prior(prior or ("spike-slab" if data.annotations is None else "codata-spike-slab"), data)
     if not isinstance(prior, TwoGroup):
         if max_signals is not None:
             raise InputError("max_signals needs a prior with a point mass on each variant, such as spike-slab.")
@@ -48,7 +46,7 @@ def finemap(data: Data, prior: Prior | str | None = None, *, max_signals: int | 
         raise InputError(f"max_signals is {max_signals}, but the prior's own cap is {prior.size_limit()}.")
     given = max_signals or prior.size_limit()
     predictors = describe_variants(data, options.get("standardize", True), options.get("intercept", True))
-    prior = for_locus(_by_variant(prior, data), predictors)  # type: ignore[arg-type]
+    prior = for_locus(prior, predictors)
 
     most, problem = given or FIRST_CAP, None
     result = fit(data, capped(prior, most), **options)

@@ -25,6 +25,9 @@ MAX_TITLE_LINES = 100
 MAX_TABLE_BYTES = 2**32
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 
+# A wide row is one long field under the wrong separator, which the search for the header tries.
+csv.field_size_limit(2**31 - 1)
+
 
 def plain(name: str) -> str:
     """A heading without case, spaces or punctuation."""

@@ -57,7 +57,7 @@ class GenomeStatistics:
             raise InputError("Many loci need a reference panel's genotypes as their LD, not one matrix.")
         table = match_panel(as_statistics(statistics, columns), panel)
         table = table[chosen.in_region(table, table.attrs["path"])]
-        self.record = {"variants": tally(table["reason"].tolist(), {})}
+        self.record = {"variants": tally(table["reason"].tolist())}
         self.variants, self.trait_name = table.reset_index(drop=True), trait_name
         self._panel, self._rows = panel, chosen.kept_samples(panel)
         codata, usable = read_codata(groups, annotations), (self.variants["reason"] == "").to_numpy()
@@ -102,7 +102,7 @@ def locus_of(data: Data, rows: np.ndarray) -> Piece:
     part, whole = copy(data), data.genotypes
     part.genotypes = Genotypes(whole.codes[rows], whole.means[rows], whole.variances[rows])
     part.variants, part.dropped_variants = data.variants.iloc[rows].reset_index(drop=True), data.dropped_variants[:0]
-    part.record = data.record | {"variants": tally([""] * len(rows), {})}
+    part.record = data.record | {"variants": tally([""] * len(rows))}
     swapped = np.flatnonzero(np.isin(rows, data.layout["swapped_variants"])).tolist()
     part.layout = data.layout | {"dropped_columns": [], "swapped_variants": swapped}
     if data.groups is not None:

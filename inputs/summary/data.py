@@ -12,7 +12,7 @@ from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.load import read_codata
 from priorzoo.inputs.files.sources import VARIANT_COLUMNS, Source
-from priorzoo.inputs.genotypes import Genotypes, allocate
+from priorzoo.inputs.genotypes import Genotypes, allocate, one_thread
 from priorzoo.inputs.labels import tally
 from priorzoo.inputs.selection.filters import OUTSIDE, Filters
 from priorzoo.inputs.summary.joining import Linkage, from_matrix, from_panel, match_panel, open_ld
@@ -69,7 +69,8 @@ class SummaryData(Data):
         )
         self._size = _sample_size(table, n)
         _require_some(table)
-        linkage = from_panel(table, ld, chosen) if isinstance(ld, Source) else from_matrix(table, ld, inside)
+        with one_thread():
+            linkage = from_panel(table, ld, chosen) if isinstance(ld, Source) else from_matrix(table, ld, inside)
         _require_some(table)
 
         kept = (table["reason"] == "").to_numpy()
@@ -83,11 +84,12 @@ class SummaryData(Data):
             "samples": {"read": self._size, "kept": self._size, "dropped": {}},
             "trait": {"name": trait_name, "binary": False},
             "covariates": {"kept": [], "dropped": {}},
-            "variants": tally(table["reason"].tolist(), {}),
+            "variants": tally(table["reason"].tolist()),
         }
         # z is taken for a t statistic, which makes this exact for least squares.
         shrinkage = np.sqrt(self._size / (own["z"].to_numpy() ** 2 + self._size - 2))
-        found = reconcile(own["z"].to_numpy() * shrinkage, linkage, self._size, own["variant"].to_numpy(), where)
+        with one_thread():
+            found = reconcile(own["z"].to_numpy() * shrinkage, linkage, self._size, own["variant"].to_numpy(), where)
         self._set_design(own, linkage, found, shrinkage)
         self._set_findings(own, linkage, found, shrinkage)
         listed = Source(where, pd.Index([]), table[VARIANT_COLUMNS], np.float64, _no_genotypes)

@@ -5,6 +5,7 @@ from bed_reader import open_bed, to_bed
 from loci import assert_same_ppis, population, regress, sets_of, trait
 from numpy.testing import assert_allclose
 from studies import assert_agree, linked_genotypes
+from threadpoolctl import threadpool_limits
 
 import priorzoo as pz
 from priorzoo.inference import square_root
@@ -66,13 +67,12 @@ def as_summary(X, y):
     return pz.SummaryData(regress(X / 2, y).assign(frequency=frequency), np.corrcoef(X.T))
 
 
-def test_a_one_group_prior_runs_on_summary_statistics():
-    X, y = few_variants(60)
-    assert_agree(pz.fit(as_summary(X, y), "horseshoe"), pz.fit(pz.Data(X / 2, y), "horseshoe"))
+SINGLE_TRAIT = [name for name, kind in pz.PRIORS.items() if issubclass(kind, pz.TwoGroup | pz.ScaleMixture)]
 
 
-@pytest.mark.validate
-@pytest.mark.parametrize("name", list(pz.PRIORS))
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name == "ridge" else pytest.mark.validate) for name in SINGLE_TRAIT]
+)
 def test_every_prior_runs_on_summary_statistics(name):
     X, y = few_variants(60)
     codata = {"groups": list("aabccc"), "annotations": np.arange(6.0)}
@@ -98,6 +98,15 @@ def test_tall_data_gives_the_exact_posterior_and_its_own_fitted_values():
         genetic = X[:, model["variant_index"].values] @ (model["effect"] * (model["variant_index"] >= 0)).values
         rest = predictor.sel(chain=1, draw=draw).values - genetic
         assert_allclose(np.polyval(np.polyfit(np.arange(len(y)) % 7, rest, 1), np.arange(len(y)) % 7), rest, atol=1e-5)
+
+
+def test_the_design_does_not_depend_on_the_number_of_threads():
+    X = np.random.default_rng(5).normal(size=(400, 300))
+    statistics, ld, designs = regress(X, X[:, 0] + 3 * X[::-1, 1]), np.corrcoef(X.T), []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            designs.append(pz.SummaryData(statistics, ld).genotypes.codes)
+    assert np.array_equal(*designs)
 
 
 def test_a_flipped_allele_is_listed_and_makes_no_signal(study):

@@ -181,6 +181,7 @@ REFUSALS = {
     "No variant is shared": lambda X, y: Data(X, y, groups=pd.Series({"rs1": "g"})),
     "variant name is repeated": lambda X, y: Data(X.rename(columns={"b": "a"}), y, groups=pd.Series({"a": "g"})),
     "1 of 6 variants lack a value.*'a'": lambda X, y: Data(X, y, annotations=X.mean()[1:]),
+    "No variant is shared.*annotation": lambda X, y: Data(X, y, annotations=X.mean().add_prefix("rs")),
     "'flat' is constant": lambda X, y: Data(X, y, annotations={"flat": [1] * 6}),
     "'v' is collinear with 'u'": lambda X, y: Data(X, y, annotations={"u": range(6), "v": range(6, 0, -1)}),
     "the limit is 64 GiB": lambda X, y: allocate(10**6, 10**6, np.int8),
