@@ -75,7 +75,7 @@ def set_up(data: Data, standardize: bool, intercept: bool, sigma: float | None) 
 
 def _set_up_summary(data: SummaryData, standardize: bool, intercept: bool, sigma: float | None) -> Setup:
     """The rows of a square-root design are centred already, and the last stands for the intercept."""
-    if not intercept or sigma != data.known_sigma:
+    if not intercept or sigma not in (None, data.known_sigma):
         raise InputError("intercept and sigma do not apply to summary statistics.")
     codes, (num_rows, count) = data.genotypes.codes, data.genotypes.shape
     trait_scale, zeros = sigma or data.trait_scale, np.zeros(count)

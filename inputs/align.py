@@ -165,6 +165,8 @@ def _components(aligned: Aligned, stored: dict[str, Any] | None) -> pd.DataFrame
 
 def _open(new: Any, num_variants: int) -> Source:
     if isinstance(new, Data):
+        if new.source.samples.empty:
+            raise InputError("Summary statistics have no samples to predict.")
         return new.source
     if isinstance(new, str | Path | Source):
         return open_genotypes(new)

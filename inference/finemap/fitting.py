@@ -42,6 +42,8 @@ def finemap(data: Data, prior: Prior | str | None = None, *, max_signals: int | 
         if max_signals is not None:
             raise InputError("max_signals needs a prior with a point mass on each variant, such as spike-slab.")
         return fit(data, prior, **options)
+    if options.get("method") == "nuts":
+        raise InputError("NUTS keeps no models to draw credible sets from. Use fit for it, or the method gibbs.")
     if max_signals and prior.size_limit() not in (None, max_signals):
         raise InputError(f"max_signals is {max_signals}, but the prior's own cap is {prior.size_limit()}.")
     given = max_signals or prior.size_limit()

@@ -29,12 +29,16 @@ def signal_sets(
         ppi: (variant,), which orders the tail of a set more smoothly than the draws could.
         ld: (variant, variant) absolute correlations.
     """
+    included = np.zeros((len(ppi) + 1, len(models)), bool)  # the last row takes the padding
+    included[models, np.arange(len(models))[:, None]] = True
     free, tried, sets = np.ones(len(ppi), bool), np.zeros(len(ppi), bool), []
     for lead in np.argsort(-ppi, kind="stable")[: np.sum(ppi > LEAST_LEAD)]:
-        allowed = free & (ld[lead] >= purity)
-        if tried[lead] or not free[lead] or ppi[allowed].sum() < 0.9 * coverage:
+        near = np.flatnonzero(free & (ld[lead] >= min(purity, PERFECT)))
+        if tried[lead] or not free[lead] or ppi[near].sum() < 0.9 * coverage:
             continue
-        members, reached = _grow(models, ppi, ld, lead, allowed, coverage, purity)
+        own = (included[near], ppi[near], ld[np.ix_(near, near)], int(np.searchsorted(near, lead)))
+        chosen, reached = _grow(*own, coverage, purity)
+        members = near[chosen]
         if reached:
             sets.append(members)
             free[members] = False
@@ -44,24 +48,23 @@ def signal_sets(
 
 
 def _grow(
-    models: np.ndarray, ppi: np.ndarray, ld: np.ndarray, lead: int, allowed: np.ndarray, coverage: float, purity: float
+    included: np.ndarray, ppi: np.ndarray, ld: np.ndarray, variant: int, coverage: float, purity: float
 ) -> tuple[np.ndarray, bool]:
-    """Add the variants that stand in for the set so far. Those that are included beside it belong to another signal."""
-    uncovered, members, variant = models, [], lead
-    visits = _visits(models, len(ppi))
+    """Add the variants that stand in for the set so far. Those that are included beside it belong to another signal.
+
+    Starts from one variant, with `included` (variant, draw). Returns which are members, and whether they suffice.
+    """
+    uncovered, visits, spare = included, included.sum(axis=1), (1 - coverage) * included.shape[1]
+    members, allowed = np.zeros(len(ppi), bool), np.ones(len(ppi), bool)
     while True:
         # Nothing but the prior tells perfect proxies apart, so they enter together.
-        entering = np.flatnonzero(allowed & (ld[variant] >= PERFECT) & (ppi > ppi[variant] / 2))
-        for member in {variant, *entering}:
-            members.append(member)
-            allowed = allowed & (ld[member] >= purity)
-            uncovered = uncovered[(uncovered != member).all(axis=1)]
-        allowed[members] = False
-        if len(uncovered) <= (1 - coverage) * len(models):
-            return np.array(members), True
-        gains = _visits(uncovered, len(ppi)) * allowed
-        if len(uncovered) - gains.sum() > (1 - coverage) * len(models):
-            return np.array(members), False
+        members |= allowed & (ld[variant] >= PERFECT) & (ppi > ppi[variant] / 2)
+        members[variant] = True
+        allowed &= ~members & (ld[variant] >= purity)
+        uncovered = uncovered[:, ~uncovered[members].any(axis=0)]
+        gains = uncovered.sum(axis=1) * allowed
+        if uncovered.shape[1] <= spare or uncovered.shape[1] - gains.sum() > spare:
+            return members, uncovered.shape[1] <= spare
         # The halves keep a variant that happens to have no draws in its place, or the set would be fitted to the draws.
         variant = int(np.argmax(np.where(allowed, ppi * ((gains + 0.5) / (visits + 1)) ** 2, -1)))
 

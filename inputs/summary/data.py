@@ -56,8 +56,9 @@ class SummaryData(Data):
     ) -> None:
         table, ld, chosen = as_statistics(statistics, columns).copy(), open_ld(ld), Filters(**filters)
         where = table.attrs["path"]
+        is_placed = (table["chromosome"] != "").any()
         if isinstance(ld, Source):
-            table = match_panel(table, ld)
+            table = table if is_placed else match_panel(table, ld)  # which gives the positions that a region needs
         elif for_panel := chosen.describe().keys() - {"region", "maf"}:
             raise InputError(f"{min(for_panel)} needs genotypes, and the LD is a matrix.")
         elif chosen.maf and table["frequency"].isna().all():
@@ -67,6 +68,9 @@ class SummaryData(Data):
         table.loc[(table["reason"] == "") & (0.5 - abs(table["frequency"] - 0.5) < chosen.maf - 1e-12), "reason"] = (
             "rare"
         )
+        _require_some(table)
+        if isinstance(ld, Source) and is_placed:
+            table = match_panel(table, ld)
         self._size = _sample_size(table, n)
         _require_some(table)
         with one_thread():

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import dask
 import pandas as pd
 from dask.base import tokenize
 from tqdm.auto import tqdm
@@ -98,6 +99,7 @@ class Batch:
         from distributed import Client, KilledWorker, LocalCluster, as_completed
 
         with ExitStack() as stack:
+            stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
             local = {"threads_per_worker": 1, "memory_limit": None, "dashboard_address": None, "host": "127.0.0.1"}
             cluster = self.scheduler or stack.enter_context(
                 LocalCluster(n_workers=workers, silence_logs=logging.ERROR, **local)
