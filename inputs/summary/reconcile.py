@@ -48,7 +48,10 @@ def reconcile(z: np.ndarray, linkage: Linkage, n: float, names: np.ndarray, wher
     mended, among = (signs * z)[signals], linkage.correlations[np.ix_(signals, signals)]
     strength = float(mended @ np.linalg.solve(among + 0.05 * np.eye(len(signals)), mended))
 
-    tolerable = fit_noise(spectrum, residual, MOST_RIDGE, 1.5 + strength / SMALLEST_PANEL)
+    rounding = float(np.clip(-2 * record["smallest_eigenvalue"], *ROUNDING_RIDGES))
+    tolerable = fit_noise(
+        spectrum, residual, MOST_RIDGE + 1.5 * _unseen_share(spectrum, rounding), 1.5 + strength / SMALLEST_PANEL
+    )
     if len(flipped + stray) > search.most or tolerable.deviance > noise.deviance + CLEAR_DEVIANCE:
         worst = np.argsort(-np.abs(z - search.expected(terms)))
         raise InputError(
@@ -58,7 +61,6 @@ def reconcile(z: np.ndarray, linkage: Linkage, n: float, names: np.ndarray, wher
         )
 
     coordinates, panel_size = (signs * z) @ axes, linkage.record.get("samples", n)
-    rounding = float(np.clip(-2 * record["smallest_eigenvalue"], *ROUNDING_RIDGES))
     ridge = None if stray or panel_size < 0.9 * n else _own_ridge(spectrum, coordinates, residual, noise, rounding, n)
     own_ld, inflation = ridge is not None, 1.0
     if ridge is None:
@@ -108,6 +110,15 @@ def _diagnose(z: np.ndarray, spectrum: np.ndarray, axes: np.ndarray, unsure: np.
             before = terms
         found.append((search.explain(terms).cost + np.log(floored.variances(spectrum)).sum(), search, terms, noise))
     return min(found, key=lambda outcome: outcome[0])[1:]
+
+
+def _unseen_share(spectrum: np.ndarray, rounding: float) -> float:
+    """With fewer samples than variants, the share of a new sample's variance that lies outside the panel's span.
+
+    That is the distance of each sample from the span of the others, which the harmonic mean of the spectrum gives.
+    """
+    seen = spectrum[spectrum > rounding]
+    return 0.0 if len(seen) > 0.75 * len(spectrum) else float(len(seen) ** 2 / np.sum(1 / seen) / len(spectrum))
 
 
 def _own_ridge(

@@ -122,6 +122,16 @@ def test_a_flipped_allele_is_listed_and_makes_no_signal(study):
         assert np.sign(fit.variants["effect"][20]) == np.sign(z[20])
 
 
+def test_a_panel_with_far_fewer_samples_than_variants_is_not_a_contradiction():
+    rng = np.random.default_rng(6)
+    blocks = [population(rng, 200) for _ in range(3)]
+    X, panel = (np.hstack([sample(size) for sample in blocks]) for size in (3000, 120))
+    statistics, ld = regress(X, trait(rng, X, {300: 12})), np.corrcoef(panel.T)
+    assert [300 in members for members in sets_of(pz.finemap(pz.SummaryData(statistics, ld)))] == [True]
+    with pytest.raises(pz.InputError, match="contradict the LD"):
+        pz.SummaryData(statistics[::-1], ld)
+
+
 def test_a_z_that_is_simply_wrong_is_set_aside(study):
     z = z_of(study[2])
     z[45] = 25

@@ -51,7 +51,7 @@ def sample_locus(prior: Prior, likelihood: Likelihood, problem: Problem, seed: i
             errors = tally.errors()
             if ending or errors.max() < limits.tolerance:
                 parameters = {name: mixing(tally.draws(name)) for name in watched}
-                problems = objections(errors, limits.tolerance, parameters, 0)
+                problems = objections(errors, limits.tolerance, 0.0, parameters, 0)
                 if enough and not problems:
                     ending = None
                     break
