@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from scipy import stats
 from studies import linked_genotypes
 
 import priorzoo as pz
+from priorzoo.inference.finemap.sampler import chains, sweep
 
 
 def assert_exact(fit, ppi, effects):
@@ -29,6 +32,14 @@ def test_the_default_prior_matches_enumeration(small, most):
     slabs = quantiles(stats.loguniform(3 / 80**0.5, 3)) ** 2
     fit = pz.finemap(pz.Data(X, y, covariate), max_signals=most, tolerance=0.002)
     assert_exact(fit, *enumerate_posterior(X, y, uniform_size(9, most), lambda _: slabs, covariate))
+
+
+def test_the_pair_move_is_exact_without_the_flips_that_would_hide_its_faults(small, monkeypatch):
+    X, y, _ = small
+    monkeypatch.setattr(sweep, "_flip", lambda model, *_: model)
+    monkeypatch.setattr(chains, "_compiled", cache(chains._compiled.__wrapped__))
+    fit = pz.finemap(pz.Data(X, y), pz.SpikeSlab(slab_scale=0.4), max_signals=4, tolerance=0.004)
+    assert_exact(fit, *enumerate_posterior(X, y, uniform_size(9, 4), lambda _: [0.16]))
 
 
 def test_a_prior_by_variant_matches_enumeration(small):
