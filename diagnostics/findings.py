@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from priorzoo.diagnostics.regions import ld_notes
 from priorzoo.inference.results.fit import Fit
 
 QUANTITIES = {
@@ -37,4 +38,4 @@ def losses(fit: Fit) -> list[str]:
     trait = fit.summary["data"]["trait"]
     if trait["binary"]:
         lines.append(f"{trait['cases']:,} cases (coded {trait['codes']['case']}) and {trait['controls']:,} controls")
-    return lines
+    return lines + ld_notes(fit)

@@ -2,7 +2,7 @@
 
 import os
 
-from priorzoo.diagnostics import plots
+from priorzoo.diagnostics import plots, regions
 from priorzoo.diagnostics.findings import headline_figures, losses, top_variants
 from priorzoo.diagnostics.page import render
 from priorzoo.diagnostics.verdict import diagnose
@@ -30,6 +30,7 @@ def report(fit: Fit, path: str | os.PathLike[str]) -> None:
         has_weights="weight" in fit.variants,
         variants=top_variants(fit, MOST_ROWS),
         tables={name: table.head(MOST_ROWS) for name, table in ranked.items() if len(table)},
+        finemap=regions.sections(fit),
         manhattan=plots.manhattan(fit),
         traces=plots.traces(fit),
     )

@@ -1,6 +1,7 @@
 """`fit`: a study and a prior in, a labelled posterior out."""
 
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,12 +10,15 @@ from threadpoolctl import threadpool_limits
 
 from priorzoo.inference.chains.driver import Limits, sample
 from priorzoo.inference.exact import enumerate_models
+from priorzoo.inference.finemap.finishing import finish
+from priorzoo.inference.finemap.sampler.chains import sample_locus
 from priorzoo.inference.kernels.compiling import numerics
 from priorzoo.inference.methods import METHODS, choose_kernel
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.labelling import label
 from priorzoo.inference.separation import refuse_separation
 from priorzoo.inference.setup import set_up
+from priorzoo.inference.square_root import through_square_root
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.labels import examples
@@ -62,21 +66,26 @@ def fit(
         raise InputError("sigma does not apply to a binary trait, whose liability has a residual variance of 1.")
     if data.binary:
         refuse_separation(data)
+    sigma = sigma or data.known_sigma
     likelihood = Probit() if data.binary else Gaussian(sigma=None if sigma is None else 1.0)
 
     # BLAS rounds differently on different numbers of threads, and a chain would amplify the difference.
     with numerics(), threadpool_limits(1, user_api="blas"):
         setup = set_up(data, standardize, intercept, sigma)
         prior = prior.completed(setup.problem.predictors)
+        limits = Limits(chains, tolerance, max_steps, max_seconds)
         if method == "exact":
             posterior = enumerate_models(prior, likelihood, setup.problem, seed)
+        elif method == "auto" and (found := sample_locus(prior, likelihood, setup.problem, seed, limits)):
+            posterior, method = found, "locus"
         else:
             kernel = choose_kernel(prior, likelihood, setup.problem.predictors, method)
             method = "gibbs" if kernel.tuned else "nuts"
-            posterior = sample(kernel, setup.problem, seed, Limits(chains, tolerance, max_steps, max_seconds), progress)
+            run = partial(sample, kernel, seed=seed, limits=limits, progress=progress)
+            posterior = through_square_root(run, setup.problem, likelihood)
         options = {"method": method, "seed": int(seed), "chains": len(posterior.chain_moments), "tolerance": tolerance}
         options |= {"standardize": standardize, "intercept": intercept, "known_sigma": sigma}
-        return label(posterior, data, prior, setup, options)
+        return finish(label(posterior, data, prior, setup, options), data, setup.problem.design)
 
 
 def _require_at_least(kind: Any, **options: tuple[Any, float]) -> None:

@@ -1,6 +1,8 @@
 """Integrating out one hyperparameter on a grid."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
@@ -61,6 +63,22 @@ def prior_odds(prior: Indicators, units: Predictors, largest: int = 300) -> np.n
 
     None if the units are not exchangeable, since the odds then depend on which are added.
     """
+    return _prior_odds(prior, _BySize(units.name, units.count, units.num_samples, units), largest)
+
+
+@dataclass(frozen=True)
+class _BySize:
+    """A cache key. Exchangeable units differ only in number, and tracing a prior takes longer than mapping a locus."""
+
+    name: str
+    count: int
+    num_samples: int
+    units: Predictors = field(compare=False)
+
+
+@lru_cache(maxsize=4)
+def _prior_odds(prior: Indicators, key: _BySize, largest: int) -> np.ndarray | None:
+    units = key.units
     inclusion = nodes(prior.probability, units)
     if inclusion is None or inclusion.results.ndim > 1:
         return None

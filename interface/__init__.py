@@ -7,7 +7,9 @@ _HOMES = {
     "inputs.data": ["Data"],
     "inputs.errors": ["InputError"],
     "inputs.files.load": ["load"],
+    "inputs.selection.loci": ["GenomeStatistics"],
     "inputs.simulate": ["simulate"],
+    "inputs.summary.data": ["SummaryData"],
     "models.global_local": ["GlobalLocal"],
     "models.horseshoes": [
         "CoDataHorseshoe",
@@ -33,6 +35,8 @@ _HOMES = {
     "models.wide_spikes": ["BSLMM", "GroupSpikeSlab", "SSVS", "SpikeSlabLasso", "SpikeSlabT"],
     "models.zoo": ["PRIORS"],
     "inference.fitting": ["fit"],
+    "inference.finemap.fitting": ["finemap"],
+    "inference.finemap.many.genome": ["finemap_genome"],
     "inference.results.fit": ["Fit", "open_fit"],
     "diagnostics.elicitation": ["PriorPredictive", "prior_predictive"],
     "diagnostics.calibration": ["simulation_ranks"],

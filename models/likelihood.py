@@ -20,13 +20,13 @@ class Gaussian(Part):
 
     sigma: float | None = setting("the residual standard deviation, if it is known", takes=(Real,))
 
-    def __call__(self, genetic: Array, basis: Array, trait: Array = None) -> Array:
+    def __call__(self, genetic: Array, basis: Array, trait: Array = None, unseen_rows: int = 0) -> Array:
         """Observe or simulate the trait. Simulation takes sigma = 1, since its prior is improper."""
         sigma = self.sigma or 1.0
         if trait is not None and self.sigma is None:
             sigma = numpyro.sample("sigma", dist.ImproperUniform(dist.constraints.positive, (), ()))
             numpyro.factor("sigma_prior", -jnp.log(sigma))
-            numpyro.factor("flat_covariates", len(basis) * jnp.log(sigma))
+            numpyro.factor("flat_covariates", (len(basis) - unseen_rows) * jnp.log(sigma))
         offset = 0 if trait is None else (basis @ trait) @ basis
         with numpyro.plate("sample", len(genetic)):
             return numpyro.sample("trait", dist.Normal(offset + sigma * genetic, sigma), obs=trait)
@@ -62,4 +62,6 @@ def regression(
         trait: (sample,), or None to simulate one.
     """
     effects = numpyro.deterministic("relative_effect", prior(predictors))
+    if len(X) != predictors.num_samples and isinstance(likelihood, Gaussian):  # a square-root design has fewer rows
+        return likelihood(X @ effects, basis, trait, predictors.num_samples - len(X))
     return likelihood(X @ effects, basis, trait)

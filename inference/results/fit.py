@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from priorzoo.inference.finemap.credible import credible_sets
 from priorzoo.inference.results import storage
 from priorzoo.inference.results.folders import replacing
 from priorzoo.inference.results.prediction import predict
@@ -104,9 +105,20 @@ class Fit:
         """The models that were sampled most often. In a large model space even the first has little probability."""
         sampled = self._part(self.draws, "models", "a prior with a point mass on each variant")["variant_index"].values
         sampled, names = sampled.reshape(-1, sampled.shape[-1]), self.variants["variant"].to_numpy()
-        visits = Counter(tuple(np.sort(model[model >= 0])) for model in sampled).most_common(count)
+        visits = Counter(tuple(j for j in model if j >= 0) for model in np.sort(sampled).tolist()).most_common(count)
         rows = [(tuple(names[list(model)]), len(model), times / len(sampled)) for model, times in visits]
         return pd.DataFrame(rows, columns=["variants", "size", "probability"])
+
+    def credible_sets(self, coverage: float = 0.95, definition: str = "signal", purity: float = 0.5) -> pd.DataFrame:
+        """`set variant ppi coverage purity definition`, indexed as `variants` is.
+
+        Args:
+            definition: "signal" for one set a signal, in which no absolute correlation is under `purity`; "marginal"
+                for a signal's variants whose PPIs sum to `coverage`; "any" or "all" for one set that holds at least
+                one, or all, of the included variants.
+        """
+        models = self._part(self.draws, "models", "a prior with a point mass on each variant")["variant_index"].values
+        return credible_sets(self.variants, models, self.details, coverage, definition, purity)
 
     def discoveries(self, fdr: float = 0.05, level: str = "variant") -> pd.DataFrame:
         """The longest list of variants, or with `level="signal"` of signals, whose expected FDR is at most `fdr`."""

@@ -1,18 +1,21 @@
 """Fit a sparse regression to genotype and phenotype files, and write its tables, draws and report."""
 
+from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import priorzoo as pz
 from priorzoo.commands.common import Parser, deliver
+from priorzoo.commands.data_options import add_data_options, read_data
 from priorzoo.inference.results.folders import check_writable
 from priorzoo.inputs.errors import InputError
 
 
-def main(argv: list[str]) -> int:
-    parser = Parser("priorzoo fit", description=__doc__, allow_abbrev=False)
+def make_parser(name: str, description: str) -> Parser:
+    parser = Parser(name, description=description, allow_abbrev=False, conflict_handler="resolve")
     add = parser.add_argument
-    add("genotypes", help="a PLINK .bed file, with its .bim and .fam beside it")
-    add("phenotypes", help="a table with a row for each sample")
+    add("genotypes", nargs="?", help="PLINK 1 or 2, VCF, BCF, BGEN or a table of dosages")
+    add("phenotypes", nargs="?", help="a table with a row for each sample")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--trait", metavar="NAME", help="the column to fit, if there are several")
     add("--prior", default="pve", metavar="NAME", help="see priorzoo priors (default: pve); FILE.py:CLASS for your own")
@@ -42,16 +45,24 @@ def main(argv: list[str]) -> int:
         metavar="S",
         help="a time limit; if it is reached, the seed no longer fixes the result",
     )
-    args = parser.parse_args(argv)
+    add_data_options(parser)
+    return parser
+
+
+def check_codata(args: Namespace, prior_name: str, prior: Any) -> None:
+    for name in ("groups", "annotations"):
+        if getattr(args, name) and name not in prior.required():
+            raise InputError(f"The prior {prior_name} does not use --{name}. See priorzoo priors for those that do.")
+
+
+def main(argv: list[str]) -> int:
+    args = make_parser("priorzoo fit", __doc__).parse_intermixed_args(argv)
 
     from priorzoo.commands.prior_options import read_prior
 
     check_writable(args.out)
     prior = read_prior(args.prior, args.set)
-    for name in ("groups", "annotations"):
-        if getattr(args, name) and name not in prior.required():
-            raise InputError(f"The prior {args.prior} does not use --{name}. See priorzoo priors for those that do.")
-    options = {name: getattr(args, name) for name in ("groups", "annotations", "coding", "binary")}
-    data = pz.load(args.genotypes, args.phenotypes, args.trait, args.covariates, **options)
+    check_codata(args, args.prior, prior)
+    data = read_data(args)
     options = {name: getattr(args, name) for name in ("method", "seed", "tolerance", "max_steps", "max_seconds")}
     return deliver(pz.fit(data, prior, **options), args.out)

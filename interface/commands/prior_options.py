@@ -21,7 +21,7 @@ def read_prior(name: str, assignments: list[str]) -> Prior:
         key = key.replace("-", "_")
         if not equals or key in settings:
             raise InputError(f"--set takes KEY=VALUE, once for each key, not {assignment!r}.")
-        settings[key] = read_inclusion(text) if key == "inclusion" and Path(text).is_file() else _value(text)
+        settings[key] = read_inclusion(text) if key == "inclusion" and Path(text).exists() else _value(text)
     return make_prior(_own_prior(name) if ".py:" in name else name, **settings)
 
 
