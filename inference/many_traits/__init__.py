@@ -1,0 +1,1 @@
+"""Fitting many traits at once."""

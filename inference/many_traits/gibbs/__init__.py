@@ -1,0 +1,1 @@
+"""Gibbs kernels, vectorised across traits."""

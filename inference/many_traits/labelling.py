@@ -1,0 +1,175 @@
+"""From a many-trait posterior in the study's units to a fit in the user's."""
+
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from priorzoo.inference.many_traits import hotspots
+from priorzoo.inference.many_traits.fit import ManyTraitFit
+from priorzoo.inference.many_traits.posterior import ManyTraitPosterior, Means
+from priorzoo.inference.many_traits.study import Study, Traits, Units
+from priorzoo.inference.results.labelling import LIBRARIES
+from priorzoo.inference.results.storage import FORMAT_VERSION
+from priorzoo.inference.selection import bayesian_fdr
+from priorzoo.inputs.many_traits.data import ManyTraitData
+from priorzoo.models.many_traits.prior import ManyTraitPrior, PairPrior
+from priorzoo.models.zoo import name_of
+
+LEAST_PPI, LEAST_WEIGHT = 0.01, 0.1  # of the pairs that are listed
+FLOAT32_DECADES = 20  # of units, within which single precision keeps an effect's digits
+
+
+def label(
+    posterior: ManyTraitPosterior, data: ManyTraitData, prior: ManyTraitPrior, study: Study, units: Units, options: dict
+) -> ManyTraitFit:
+    means, score = posterior.means, "ppi" if getattr(prior, "two_group", True) else "weight"
+    sizes, shares = means.score.sum(axis=1), units.copies if score == "ppi" else 1
+    details = _details(posterior, data, study, units, score)
+    loci = None
+    if isinstance(prior, PairPrior):
+        loci = hotspots.find_loci(study, sizes, data.samples.argsort(), options["seed"])
+    tables = {
+        "variants": _variant_table(means, units, data).assign(
+            num_traits=sizes[units.rows] / shares, propensity=means.propensity[units.rows] / shares, copies=units.copies
+        ),
+        "pairs": _pair_table(means, details, units, loci, score),
+        "traits": data.traits.count()
+        .rename("num_samples")
+        .reset_index()
+        .assign(num_variants=means.score.sum(axis=0), pve=means.pve, sigma=details["sigma"].values),
+        "dropped_variants": data.dropped_variants,
+        "dropped_traits": data.dropped_traits,
+    }
+    if loci is not None:
+        table = _hotspot_table(loci, means.score, data.variants, units.rows)
+        tables["variants"]["hotspot"] = np.append(table["hotspot"] * table["called"], 0)[loci.membership[units.rows]]
+        tables["hotspots"] = table.sort_values("hotspot", ignore_index=True)
+    if (weights := posterior.mixture_weights) is not None:
+        details["mixture_weight"] = weights
+        counts = means.sharing.sum(axis=0)
+        sharing = {"pattern": weights["pattern"].values, "weight": weights.values.sum(axis=0)}
+        table = pd.DataFrame(sharing).assign(num_variants=counts, share=counts / counts.sum())
+        tables["sharing"] = table[table["weight"] > 0].sort_values("share", ascending=False, ignore_index=True)
+
+    lower, upper = np.quantile(means.pve, [0.025, 0.975])
+    summary: dict[str, Any] = {"format_version": FORMAT_VERSION, "many_traits": True}
+    summary |= {"converged": not posterior.problems, "problems": posterior.problems}
+    summary["pve"] = {"mean": float(means.pve.mean()), "lower": float(lower), "upper": float(upper)}
+    if loci is not None:
+        summary["hotspots"] = {
+            "called": int(loci.called.sum()),
+            "shuffles": hotspots.NUM_SHUFFLES,
+            "level": hotspots.LEVEL,
+        }
+    summary |= {"prior": {"name": name_of(type(prior)), "definition": repr(prior)}, **options, "mixing": {}}
+    summary |= posterior.record | {"data": data.record, "versions": {name: version(name) for name in LIBRARIES}}
+    draws = xr.Dataset({name: (("chain", "draw"), values) for name, values in posterior.draws.items()})
+    draws = draws.assign_coords({name: np.arange(size) for name, size in draws.sizes.items()})
+    return ManyTraitFit(summary, tables, xr.DataTree.from_dict({"posterior": draws}), details, data.layout)
+
+
+def _details(posterior: ManyTraitPosterior, data: ManyTraitData, study: Study, units: Units, score: str) -> xr.Dataset:
+    """Every pair, and what prediction needs."""
+    means, shares = posterior.means, 1 / units.copies if score == "ppi" else np.ones(len(units.rows))
+    magnitudes = np.log10(np.abs(units.scales)), np.log10(units.trait_scales)
+    dtype = np.float32 if sum(np.abs(each).max() for each in magnitudes) < FLOAT32_DECADES else np.float64
+
+    def expanded(values: np.ndarray, by_variant: np.ndarray, by_trait: Any = 1.0) -> tuple:
+        values = values.astype(dtype)[units.rows]
+        values *= by_variant[:, None]
+        values *= by_trait
+        return ("variant", "trait"), values
+
+    effect = expanded(means.effect, units.scales, units.trait_scales)
+    variances = means.residual if means.residual.ndim == 1 else np.diag(means.residual)
+    details = xr.Dataset(
+        {
+            score: expanded(means.score, shares),
+            "effect": effect,
+            "sigma": ("trait", units.trait_scales * np.sqrt(variances)),
+            "covariate_effects": (("intercept_and_covariate", "trait"), _covariate_effects(effect[1], data)),
+            "mean": ("variant", data.genotypes.means),
+            "variance": ("variant", data.genotypes.variances),
+        },
+        {"variant": data.variants["variant"].to_numpy(str), "trait": data.traits.columns.to_numpy(str)},
+    )
+    if posterior.errors is not None:
+        details[f"{score}_mcse"] = expanded(posterior.errors.score, shares)
+        details["effect_mcse"] = expanded(posterior.errors.effect, np.abs(units.scales), units.trait_scales)
+    if means.residual.ndim == 2:
+        genetic = study.columns.T @ means.effect
+        for name, matrix in (("residual_correlation", means.residual), ("genetic_correlation", genetic.T @ genetic)):
+            spreads = np.sqrt(np.diag(matrix)).clip(1e-150)
+            details[name] = (("trait", "other_trait"), matrix / np.outer(spreads, spreads))
+    return details
+
+
+def _covariate_effects(effects: np.ndarray, data: ManyTraitData) -> np.ndarray:
+    """Least squares (1 + covariate, trait) of what the centred genotypes leave of each trait."""
+    left = data.traits.to_numpy() - sum(
+        data.genotypes.centred(block).T @ effects[block] for block in data.genotypes.blocks()
+    )
+    covariates = data.covariates.to_numpy(float)
+    centres, spreads = covariates.mean(axis=0), covariates.std(axis=0)
+    basis, triangle = np.linalg.qr(np.column_stack([np.ones(len(left)), (covariates - centres) / spreads]))
+    found = np.linalg.solve(triangle, Traits.of(left.T, basis.T).coefficients(np.nan_to_num(left.T)).T)
+    slopes = found[1:] / spreads[:, None]
+    return np.vstack([found[0] - centres @ slopes, slopes])
+
+
+def _effects(means: Means, units: Units, variant: np.ndarray, trait: np.ndarray) -> dict[str, np.ndarray]:
+    """Of some pairs, per allele. Whichever of several identical variants has an effect has all of it."""
+    mean, square = means.effect[units.rows[variant], trait], means.square[units.rows[variant], trait]
+    scales = units.scales[variant] * units.trait_scales[trait]
+    return {
+        "effect": scales * mean,
+        "effect_sd": np.abs(scales) * np.sqrt((units.copies[variant] * square - mean**2).clip(0)),
+    }
+
+
+def _variant_table(means: Means, units: Units, data: ManyTraitData) -> pd.DataFrame:
+    """A variant's effect is that on its top trait: the one where it is largest in the trait's standard deviations."""
+    top = np.array([np.abs(row).argmax() for row in means.effect])[units.rows]
+    return data.variants.assign(**_effects(means, units, np.arange(len(top)), top), top_trait=data.traits.columns[top])
+
+
+def _pair_table(
+    means: Means, details: xr.Dataset, units: Units, loci: hotspots.Loci | None, score: str
+) -> pd.DataFrame:
+    # A likely signal is listed however many identical variants share it.
+    listed = (details[score].values > (LEAST_PPI if score == "ppi" else LEAST_WEIGHT)) | (means.score > 0.5)[units.rows]
+    variant, trait = np.nonzero(listed)
+    rows, copies = units.rows[variant], units.copies[variant]
+    probability = means.score[rows, trait].clip(0, 1)
+    table = pd.DataFrame({"variant": details["variant"].values[variant], "trait": details["trait"].values[trait]})
+    table[score] = probability / copies if score == "ppi" else probability
+    table = table.assign(**_effects(means, units, variant, trait))
+    if score != "ppi":
+        return table
+    if loci is not None:
+        probability = hotspots.guarded(probability, means.score.sum(axis=1)[rows], loci.trusted[rows])
+        table["guarded_ppi"] = probability / copies
+    _, first, signal = np.unique(rows * listed.shape[1] + trait, return_index=True, return_inverse=True)
+    rates = {"fdr": bayesian_fdr(1 - probability / copies), "signal_fdr": bayesian_fdr(1 - probability[first])[signal]}
+    return table.assign(**rates, copies=copies)
+
+
+def _hotspot_table(loci: hotspots.Loci, scores: np.ndarray, variants: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """A locus's size counts a trait once, however many of its variants have it."""
+    members = [np.flatnonzero(loci.membership == number) for number in range(len(loci.leads))]
+    copies = [np.flatnonzero(rows == lead) for lead in loci.leads]
+    table = variants.iloc[[each[len(each) // 2] for each in copies]][["variant", "chromosome", "position"]]
+    table = table.rename(columns={"variant": "lead"}).assign(
+        copies=np.bincount(rows)[loci.leads],
+        num_variants=np.array([np.isin(rows, each).sum() for each in members], int),
+        num_traits=np.array([scores[each].sum(axis=0).clip(max=1).sum() for each in members]),
+        marginal_traits=loci.counts,
+        p_value=loci.p_values,
+        called=loci.called.astype(int),
+    )
+    order = np.lexsort((-table["num_traits"], -table["called"]))
+    table.insert(0, "hotspot", np.argsort(order) + 1)
+    return table

@@ -1,0 +1,1 @@
+"""Annealed variational inference, for thousands of traits."""

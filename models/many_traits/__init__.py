@@ -1,0 +1,1 @@
+"""Priors for a matrix of effects, variants by traits."""
