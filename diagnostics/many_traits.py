@@ -34,13 +34,13 @@ def diagnose_variational(fit: Fit) -> Verdict:
 def findings(fit: ManyTraitFit) -> list[str]:
     summary, counts = fit.summary, fit.summary["data"]["traits"]
     dropped = "".join(f"; {number:,} {reason}" for reason, number in counts["dropped"].items())
+    spread = "{mean:.3g} on average; {lower:.3g} to {upper:.3g} for 95% of traits".format(**fit.pve)
     lines = [
         *losses(fit),
-        f"{counts['kept']:,} of {counts['read']:,} traits used{dropped}; {counts['missing_values']:,} values missing",
+        f"{counts['kept']:,} of {counts['read']:,} traits used{dropped}",
+        f"{counts['missing_values']:,} trait values missing",
         f"Method: {'Gibbs sampling' if summary['method'] == 'gibbs' else 'annealed variational inference'}",
-        "Variance explained (PVE): {mean:.3g} on average; {lower:.3g} to {upper:.3g} for 95% of traits".format(
-            **fit.pve
-        ),
+        f"Variance explained (PVE): {spread}",
     ]
     if "fdr" in fit.pairs:
         found = fit.discoveries(level="signal")

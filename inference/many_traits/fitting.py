@@ -76,7 +76,7 @@ def _methods(prior: ManyTraitPrior, data: ManyTraitData, wanted: str) -> list[st
     fitting = [method for method in fitting if method != "gibbs" or data.num_variants <= MOST_SAMPLED_VARIANTS]
     if not fitting and offered[-1] == "gibbs":
         raise InputError(
-            f"Gibbs takes up to {MOST_SAMPLED_VARIANTS:,} variants and {MOST_PAIRS['gibbs']:,} variant-trait pairs, and "
+            f"Gibbs takes up to {MOST_SAMPLED_VARIANTS:,} variants and {MOST_PAIRS['gibbs']:,} variant-trait pairs; "
             f"the study has {data.num_variants:,} and {pairs:,}. Fit a region, or use hotspot with the method auto."
         )
     if not fitting:

@@ -154,7 +154,7 @@ class PairGibbs(ManyTraitKernel):
         )
 
     def _update_noise(self, problem: ManyTraitProblem, state: PairState, key: Array) -> PairState:
-        """Each sigma with the covariate effects integrated out. They are then drawn if missing values make them matter."""
+        """Each sigma with the covariate effects integrated out. Missing values make them matter, so they follow."""
         traits, keys = problem.study.traits, jax.random.split(key)
         scale = layers.rows(self.prior, problem.study, state.shared | state.own).result[1]
         residual = traits.adjusted(state.residual)

@@ -35,7 +35,7 @@ STEPS_PER_SITE = 4
 
 
 class RowState(NamedTuple):
-    """`effects` are (variant, trait), `residual` is (trait, sample), and `root` is the Cholesky factor of its covariance."""
+    """`effects` (variant, trait), `residual` (trait, sample), and `root`, the Cholesky factor of its covariance."""
 
     draw: dict[str, Array]
     means: Means
@@ -122,7 +122,7 @@ class RowGibbs(ManyTraitKernel):
     def _exchange(
         self, problem: ManyTraitProblem, precision: Array, state: RowState, trade: Exchange, key: Array
     ) -> RowState:
-        """Imputed values move with the effects, so that they do not hold a signal to the variant they were drawn for."""
+        """Imputed values move with the effects, or they would hold a signal to the variant they were drawn for."""
         change = problem.study.traits.masked(trade.step[:, None] * trade.contrast)
         accepted = accepts(jax.random.uniform(key), jnp.sum((precision @ change) * (state.residual - change / 2)))
         return state._replace(
