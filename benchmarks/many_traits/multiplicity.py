@@ -36,7 +36,7 @@ def replicate(seed: int) -> list[dict]:
 def main() -> int:
     counts = pd.DataFrame([row for seed in range(REPLICATES) for row in replicate(seed)]).groupby(["correction", "p"])
     means, errors = counts.mean(), counts.sem()
-    print(means.join(errors, rsuffix="_se").round(2))
+    print(means.join(errors.add_suffix("_se")).round(2))
     slope = np.polyfit(np.log(SIZES), np.log(means.loc[False, "false"]), 1, w=np.sqrt(SIZES))[0]
     corrected, error = means.loc[True], np.hypot(*errors.loc[True, "false"].iloc[[0, -1]])
     rise, kept = (

@@ -97,7 +97,7 @@ class RowPrior(ManyTraitPrior):
     """A few traits with correlated residuals, in units of each trait's standard deviation::
 
         effects of variant s ~ `mixture`,  residuals of a sample ~ Normal(0, residual_covariance)
-        residual_covariance ~ InverseWishart(q + 2, identity / 2)
+        residual_covariance ~ InverseWishart(2 q, identity * (q - 1) / 2)
 
     If `relative`, the mixture is that of the effects after the residual covariance is whitened away.
     """
@@ -116,8 +116,11 @@ class RowPrior(ManyTraitPrior):
         return {}
 
     def residual_prior(self, num_traits: int) -> tuple[float, Array]:
-        """The degrees of freedom and scale matrix of the inverse Wishart."""
-        return num_traits + 2.0, jnp.eye(num_traits) / 2
+        """The degrees of freedom and scale matrix of the inverse Wishart, whose mean is half the identity.
+
+        With fewer, traits that are seldom seen together get a nearly singular covariance, and false signals with it.
+        """
+        return 2.0 * num_traits, jnp.eye(num_traits) * (num_traits - 1) / 2
 
     def regression(
         self, variants: Predictors, traits: Predictors, X: Array, Y: Array = None, learned: Mixture | None = None

@@ -1,7 +1,7 @@
 """Gibbs for any `RowPrior`. A variant's component is drawn with its effects integrated out.
 
 Once the residuals are whitened, each pattern has eigenvectors that serve all variants and scales, so a Bayes factor
-costs no factorisation. Missing values are imputed at each step, as residuals.
+costs no factorisation.
 """
 
 from dataclasses import dataclass
@@ -12,11 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jax.scipy.special import xlogy
 
 from priorzoo.inference.kernels.base import Costs
-from priorzoo.inference.kernels.design import at, put
+from priorzoo.inference.kernels.design import at
 from priorzoo.inference.kernels.metropolis import Clock, accepts, first_strides, metropolis
 from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, replay
 from priorzoo.inference.many_traits.gibbs.base import (
@@ -26,6 +25,7 @@ from priorzoo.inference.many_traits.gibbs.base import (
     explained,
     offer_exchanges,
 )
+from priorzoo.inference.many_traits.gibbs.missing import Precisions, inverse
 from priorzoo.inference.many_traits.posterior import Means
 from priorzoo.inference.many_traits.study import Study
 from priorzoo.models.many_traits.prior import Mixture
@@ -68,69 +68,82 @@ class RowGibbs(ManyTraitKernel):
         return replay(self._model(problem), problem.study.variant_units, shared)
 
     def init(self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: Any) -> Any:
-        problem, keys = model_args[0], jax.random.split(rng_key, 3)
+        problem, keys = model_args[0], jax.random.split(rng_key)
         shared = draw_latents(self._model(problem), problem.study.variant_units, keys[0])["shared"]
         means, values = Means(*map(jnp.zeros, self.shapes(problem.study, problem.mixture))), problem.study.traits.values
         clock = Clock(jnp.asarray(0), jnp.asarray(num_warmup))
         state = RowState(
             {}, means, shared, means.effect, values, jnp.eye(len(values)), first_strides(shared), clock, keys[1]
         )
-        return self._described(self._impute(problem, state, keys[2]), problem)
+        return self._described(state, problem)
 
     def sample(self, state: RowState, model_args: tuple, model_kwargs: Any) -> RowState:
         problem, keys = model_args[0], jax.random.split(state.rng_key, 6)
-        state = self._sweep(problem, state, keys[0])
-        state = offer_exchanges(partial(self._exchange, problem, _precision(state.root)), state, problem, keys[1])
-        state = self._update_shared(problem, state, keys[2])
-        state = self._impute(problem, self._update_covariance(problem, state, keys[3]), keys[4])
+        observed = problem.study.traits.observed
+        precisions = Precisions.of(state.root, observed)
+        # While the effects move, the state holds each sample's residuals times their precision.
+        moved = self._sweep(problem, precisions, state._replace(residual=precisions.times(state.residual)), keys[0])
+        moved = offer_exchanges(partial(self._exchange, precisions), moved, problem, keys[1])
+        residual = state.residual - (moved.effects - state.effects).T @ problem.study.columns
+        if observed is not None:
+            residual = precisions.impute(residual, observed, keys[2])
+        state = self._update_shared(problem, moved._replace(residual=residual), keys[3])
+        state = self._update_covariance(problem, state, keys[4])
         return self._described(state._replace(clock=state.clock.tick(), rng_key=keys[5]), problem)
 
-    def _sweep(self, problem: ManyTraitProblem, state: RowState, key: Array) -> RowState:
+    def _sweep(self, problem: ManyTraitProblem, precisions: Precisions, state: RowState, key: Array) -> RowState:
         weights, scales, factors = self._replay(problem, state.shared).result
-        whiten, columns = _inverse(state.root), problem.study.columns
-        whitened = factors if self.prior.relative else whiten @ factors
+        columns, keys = problem.study.columns, jax.random.split(key, 3)
+        root = jnp.linalg.cholesky(precisions.observed.mean(axis=2))
+        whitened = root.T @ (state.root @ factors if self.prior.relative else factors)
         sizes, axes = jnp.linalg.eigh(whitened @ whitened.mT)
         variances = scales[:, None, None] ** 2 * jnp.where(sizes > 1e-12 * sizes[:, -1:], sizes, 0)
-        log_weights, touches = jnp.log(jnp.append(weights, 1 - weights.sum())), jnp.sum(factors**2, axis=2) > 1e-9
-        uniform_key, normal_key = jax.random.split(key)
+        whiten, log_weights = inverse(root), jnp.log(jnp.append(weights, 1 - weights.sum()))
+        norms, noise = precisions.topped_up(columns, whiten, keys[0])
+        # In each pattern's coordinates, scores are `back` transposed times those by trait, and effects come back by it.
+        back, offsets = whiten.T @ axes, (noise + norms[:, None] * (state.effects @ root)) @ root.T
 
-        def update_row(carry: tuple, given: tuple) -> tuple:
-            (residual, counts), (column, old, uniform, normal) = carry, given
-            norm = jnp.sum(column**2)
-            scores = jnp.sum(axes * (jnp.sum(residual * column, axis=1) + norm * old)[:, None], axis=1)
+        def update_row(weighted: Array, given: tuple) -> tuple:
+            column, old, norm, offset, uniform, normal = given
+            scores = jnp.sum(back * (jnp.sum(weighted * column, axis=1) + offset)[:, None], axis=1)
             kept = 1 / (1 + norm * variances)
             log_factors = jnp.sum(variances * kept * scores**2, axis=2) / 2 + jnp.log(jnp.prod(jnp.sqrt(kept), axis=2))
-            chances = jax.nn.softmax(jnp.append(log_factors, 0) + log_weights)
-            chosen = jnp.sum(jnp.cumsum(chances[:-1]) < uniform)
-            slab = jnp.minimum(chosen, weights.size - 1)
-            variance, pattern = at((variances * kept).reshape(weights.size, -1), slab), slab % len(factors)
-            new = jnp.sum(at(axes, pattern) * (variance * at(scores, pattern) + jnp.sqrt(variance) * normal), axis=1)
-            new, chances = jnp.where(chosen == slab, new, 0), chances[:-1].reshape(weights.shape)
-            return (residual - (new - old)[:, None] * column, counts + chances), (new, chances.sum(axis=0))
+            chances = jax.nn.softmax(jnp.append(log_factors, 0) + log_weights)[:-1]
 
-        noise = jax.random.uniform(uniform_key, (len(columns),)), jax.random.normal(normal_key, state.effects.shape)
-        start = (whiten @ state.residual, jnp.zeros_like(weights))
-        (residual, counts), (effects, chances) = lax.scan(
-            update_row, start, (columns, state.effects @ whiten.T, *noise)
-        )
-        effects = effects @ state.root.T
+            def redraw(_: Array, carry: tuple) -> tuple:
+                slab = jnp.minimum(jnp.sum(jnp.cumsum(chances) < uniform), weights.size - 1)
+                variance, pattern = at((variances * kept).reshape(weights.size, -1), slab), slab % len(factors)
+                new = jnp.sum(
+                    at(back, pattern) * (variance * at(scores, pattern) + jnp.sqrt(variance) * normal), axis=1
+                )
+                new = jnp.where(uniform < chances.sum(), new, 0)
+                return carry[0] - precisions.times((new - old)[:, None]) * column, new
+
+            changes = (uniform < chances.sum()) | jnp.any(old != 0)
+            weighted, new = lax.fori_loop(0, changes.astype(int), redraw, (weighted, old))
+            return weighted, (new, chances.reshape(weights.shape))
+
+        draws = jax.random.uniform(keys[1], norms.shape), jax.random.normal(keys[2], state.effects.shape)
+        given = (columns, state.effects, norms, offsets, *draws)
+        weighted, (effects, chances) = lax.scan(update_row, state.residual, given)
         means = state.means._replace(
-            score=chances @ touches, effect=effects, square=effects**2, propensity=chances.sum(axis=1), sharing=counts
+            score=chances.sum(axis=1) @ (jnp.sum(factors**2, axis=2) > 1e-9),
+            effect=effects,
+            square=effects**2,
+            propensity=chances.sum(axis=(1, 2)),
+            sharing=chances.sum(axis=0),
         )
-        return state._replace(means=means, effects=effects, residual=state.root @ residual)
+        return state._replace(means=means, effects=effects, residual=weighted)
 
-    def _exchange(
-        self, problem: ManyTraitProblem, precision: Array, state: RowState, trade: Exchange, key: Array
-    ) -> RowState:
-        """Imputed values move with the effects, or they would hold a signal to the variant they were drawn for."""
-        change = problem.study.traits.masked(trade.step[:, None] * trade.contrast)
-        accepted = accepts(jax.random.uniform(key), jnp.sum((precision @ change) * (state.residual - change / 2)))
+    def _exchange(self, precisions: Precisions, state: RowState, trade: Exchange, key: Array) -> RowState:
+        change = precisions.times(trade.step[:, None]) * trade.contrast
+        accepted = accepts(jax.random.uniform(key), trade.step @ (state.residual - change / 2) @ trade.contrast)
         return state._replace(
             effects=trade.traded(state.effects, accepted), residual=state.residual - accepted * change
         )
 
     def _update_shared(self, problem: ManyTraitProblem, state: RowState, key: Array) -> RowState:
-        count, energy = _num_included(state), jnp.sum((state.effects @ _inverse(state.root).T) ** 2)
+        count, energy = _num_included(state), jnp.sum((state.effects @ inverse(state.root).T) ** 2)
 
         def log_density(shared: Latents) -> Array:
             found = self._replay(problem, shared)
@@ -159,34 +172,12 @@ class RowGibbs(ManyTraitKernel):
         residual += root @ jax.random.normal(keys[1], (len(root), len(basis))) @ basis
         return state._replace(means=state.means._replace(pve=pve, residual=covariance), residual=residual, root=root)
 
-    def _impute(self, problem: ManyTraitProblem, state: RowState, key: Array) -> RowState:
-        """One trait at a time, given the others."""
-        observed = problem.study.traits.observed
-        if observed is None:
-            return state
-        precision, noise = _precision(state.root), jax.random.normal(key, state.residual.shape)
-
-        def update(trait: Array, residual: Array) -> Array:
-            weights, old = at(precision, trait), at(residual, trait)
-            new = old - weights @ residual / at(weights, trait) + at(noise, trait) / jnp.sqrt(at(weights, trait))
-            return put(residual, trait, jnp.where(at(observed, trait) > 0, old, new))
-
-        return state._replace(residual=lax.fori_loop(0, len(precision), update, state.residual))
-
     def _described(self, state: RowState, problem: ManyTraitProblem) -> RowState:
         draw = {"pve": state.means.pve.mean(), "model_size": _num_included(state)}
-        draw["log_residual_determinant"] = 2 * jnp.log(jnp.diag(state.root)).sum()
+        units, width = state.root / jnp.linalg.norm(state.root, axis=1, keepdims=True), len(state.root)
+        draw["mean_residual_correlation"] = (jnp.sum(units @ units.T) - width) / (width * (width - 1))
         return state._replace(draw=self._replay(problem, state.shared).shared | draw)
 
 
 def _num_included(state: RowState) -> Array:
     return jnp.any(state.effects != 0, axis=1).sum()
-
-
-def _inverse(root: Array) -> Array:
-    return solve_triangular(root, jnp.eye(len(root)), lower=True)
-
-
-def _precision(root: Array) -> Array:
-    inverse = _inverse(root)
-    return inverse.T @ inverse
