@@ -44,8 +44,9 @@ def findings(fit: ManyTraitFit) -> list[str]:
     ]
     if "fdr" in fit.pairs:
         found = fit.discoveries(level="signal")
+        count = (1 / found["copies"]).sum()
         lines.append(
-            f"Pairs at a Bayesian FDR of 5%: {(1 / found['copies']).sum():,.0f}, for {found['trait'].nunique():,} traits"
+            f"Pairs at a Bayesian FDR of 5%: {count:,.0f}, for {found['trait'].nunique():,} traits"
             + " (identical variants count as one)" * bool((found["copies"] > 1).any())
         )
     if "hotspots" in fit.tables:
@@ -101,7 +102,7 @@ def _draw_pairs(axes: Axes, scores: np.ndarray, copies: np.ndarray, place: np.nd
     values = scores[variant, trait] * copies[variant]
     order, size = np.argsort(values), np.clip(1500 / len(traits), 1, 25)
     axes.scatter(
-        place[variant][order], trait[order], size, values[order], "s", cmap="Blues", vmin=0, vmax=1, linewidths=0
+        place[variant][order], trait[order], size, values[order], marker="s", cmap="Blues", vmin=0, vmax=1, linewidths=0
     )
     axes.set_ylim(len(traits) - 0.5, -0.5)
     axes.set_ylabel("Traits in the order given")

@@ -66,13 +66,13 @@ def find_loci(study: Study, sizes: np.ndarray, order: np.ndarray, seed: int) -> 
     )
 
 
-def guarded(ppi: np.ndarray, sizes: np.ndarray, trusted: np.ndarray) -> np.ndarray:
-    """PPIs (pair,) without what their variants borrowed from other traits, unless they lie in a called hotspot.
+def borrowed_odds(loci: Loci, sizes: np.ndarray, propensities: np.ndarray) -> np.ndarray:
+    """The factor (variant,) to take off the odds of a variant's pairs, so that its prior is that of a typical one.
 
-    A variant with `sizes` expected traits has prior odds about that many times those of a variant with one.
+    It is 1 in a called hotspot, and for a variant with too few traits to have borrowed from them.
     """
-    borrowed = np.where(trusted | (sizes < SMALLEST_HOTSPOT), 1, sizes)
-    return ppi / (ppi + borrowed * (1 - ppi))
+    odds = propensities / (1 - propensities)
+    return np.where(loci.trusted | (sizes < SMALLEST_HOTSPOT), 1, np.maximum(1, odds / np.median(odds)))
 
 
 def _unit_rows(rows: np.ndarray) -> np.ndarray:

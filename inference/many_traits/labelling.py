@@ -150,7 +150,8 @@ def _pair_table(
     if score != "ppi":
         return table
     if loci is not None:
-        probability = hotspots.guarded(probability, means.score.sum(axis=1)[rows], loci.trusted[rows])
+        borrowed = hotspots.borrowed_odds(loci, means.score.sum(axis=1), means.propensity)[rows]
+        probability = probability / (probability + borrowed * (1 - probability))
         table["guarded_ppi"] = probability / copies
     _, first, signal = np.unique(rows * listed.shape[1] + trait, return_index=True, return_inverse=True)
     rates = {"fdr": bayesian_fdr(1 - probability / copies), "signal_fdr": bayesian_fdr(1 - probability[first])[signal]}

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from many_traits.trait_oracles import pair_posterior
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 import priorzoo as pz
 from priorzoo.inference.many_traits.hotspots import find_loci
@@ -63,9 +64,10 @@ def test_it_is_close_to_exact_for_unlinked_variants(prior):
 def test_identical_variants_share_one_hotspot(fit):
     (hotspot,) = fit.hotspots.itertuples()
     assert (hotspot.lead, hotspot.copies, hotspot.num_variants) == ("4", 3, 4)
-    assert 18 < hotspot.num_traits < 26
+    assert hotspot.num_traits == pytest.approx(fit.variants["num_traits"][3:7].sum(), rel=0.01)
     assert list(np.flatnonzero(fit.variants["hotspot"])) == [3, 4, 5, 6]
     ppi, effect = fit.details["ppi"].values, fit.details["effect"].values
+    assert ppi[3:6, :20].sum() > 19
     np.testing.assert_array_equal(ppi[[4, 5]], ppi[[3, 3]])
     np.testing.assert_allclose(effect[[4, 5]], [effect[3], -effect[3]])
     assert abs(3 * effect[3, :20].mean() - 0.8) < 0.12
@@ -106,6 +108,7 @@ def shared_noise(seed):
     return pz.Data(rng.binomial(2, 0.35, (SAMPLES, 200)), Y)
 
 
+@threadpool_limits.wrap(1)
 def test_shared_noise_is_called_a_hotspot_at_the_stated_rate_at_most():
     calls = 0
     for seed in range(40):
@@ -115,8 +118,14 @@ def test_shared_noise_is_called_a_hotspot_at_the_stated_rate_at_most():
 
 
 def test_the_guard_takes_false_hotspots_out_of_the_discoveries():
-    fit = pz.fit(shared_noise(0))
-    assert fit.summary["method"] == "variational"
-    assert (fit.pairs["ppi"] > 0.9).sum() > 50
-    assert fit.hotspots.empty
-    assert len(fit.discoveries()) < (fit.pairs["ppi"] > 0.9).sum() / 5
+    confident = discovered = 0
+    for seed in range(4):
+        fit = pz.fit(shared_noise(seed))
+        assert fit.summary["method"] == "variational"
+        uncalled = fit.pairs[fit.pairs["variant"].isin(fit.variants.query("hotspot == 0")["variant"])]
+        confident, discovered = (
+            confident + (uncalled["ppi"] > 0.95).sum(),
+            discovered + (uncalled["guarded_ppi"] > 0.95).sum(),
+        )
+    assert confident > 100
+    assert discovered < confident / 10

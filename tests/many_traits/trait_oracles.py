@@ -63,7 +63,9 @@ def row_posterior(X, Y, covariate, slabs, num_draws=6000):
     Y, design = np.where(seen, Y - np.nanmean(Y, axis=0), 0) / units, np.column_stack([X / X.std(axis=0), fixed])
     proposal = stats.invwishart(9, 5 * (0.6 * np.eye(width) + 0.3))
     noise = proposal.rvs(num_draws, rng)
-    log_weights = stats.invwishart(width + 2, np.eye(width) / 2).logpdf(noise.T) - proposal.logpdf(noise.T)
+    log_weights = stats.invwishart(2 * width, np.eye(width) * (width - 1) / 2).logpdf(noise.T) - proposal.logpdf(
+        noise.T
+    )
 
     information, score = 0, 0
     for x, y, k in zip(design, Y, seen, strict=True):

@@ -70,6 +70,9 @@ class ManyTraitKernel(Kernel):
         parts = [*estimate[:, : ends[0]], *np.split(estimate[1], ends)[1:-1]]
         return Means(*(part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)))
 
+    def guide(self, problem: Any, scores: Array) -> Any:
+        return None
+
     def effects(self, state: Any, problem: Any) -> Array:
         """None are kept, since there would be a matrix of them for each draw."""
         return jnp.zeros(1)
