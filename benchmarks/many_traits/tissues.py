@@ -8,6 +8,7 @@ of correlation 0.8. Specific: three drawn anew for each tissue. The prior has it
 penalties, whose size five-fold cross-validation chooses.
 """
 
+import argparse
 import sys
 
 import numpy as np
@@ -26,7 +27,7 @@ def correlated(rng: np.random.Generator, count: int, correlation: float) -> np.n
     return correlation**0.5 * rng.normal(size=(count, 1)) + (1 - correlation) ** 0.5 * rng.normal(size=(count, TISSUES))
 
 
-def gene(scenario: str, seed: int) -> tuple[float, bool]:
+def gene(scenario: str, seed: int, options: dict) -> tuple[float, bool]:
     """The relative difference in RMSE, averaged over the tissues, and whether the fit converged."""
     rng = np.random.default_rng(seed)
     X, effects = genotypes(rng, TRAINING + TEST, VARIANTS).astype(float), np.zeros((VARIANTS, TISSUES))
@@ -40,7 +41,7 @@ def gene(scenario: str, seed: int) -> tuple[float, bool]:
     Y = PVE**0.5 * genetic / genetic.std(axis=0) + (1 - PVE) ** 0.5 * correlated(rng, len(X), RESIDUAL_CORRELATION)
     known = np.where(rng.random((TRAINING, TISSUES)) < MISSING, np.nan, Y[:TRAINING])
 
-    fit = pz.fit(pz.Data(X[:TRAINING], known), pz.CrossTissue())
+    fit = pz.fit(pz.Data(X[:TRAINING], known), pz.CrossTissue(), **options)
     ours, theirs = fit.predict(X[TRAINING:])["prediction"].to_numpy().reshape(TEST, TISSUES), np.empty((TEST, TISSUES))
     for tissue, seen in enumerate(np.isfinite(known).T):
         net = ElasticNetCV(l1_ratio=0.5, eps=0.01, cv=5, max_iter=5000).fit(
@@ -57,9 +58,11 @@ def gene(scenario: str, seed: int) -> tuple[float, bool]:
 
 
 def main() -> int:
-    failed = False
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="two chains of 200 steps, which adds noise to our side")
+    failed, options = False, {"chains": 2, "max_steps": 200} if parser.parse_args().quick else {}
     for scenario, most in MOST_EXCESS.items():
-        differences, converged = np.array([gene(scenario, seed) for seed in range(GENES)]).T
+        differences, converged = np.array([gene(scenario, seed, options) for seed in range(GENES)]).T
         holds, error = differences.mean() < most, differences.std(ddof=1) / GENES**0.5
         print(
             f"{'ok' if holds else 'FAILED':7}{scenario}: RMSE {differences.mean():+.2%} (standard error {error:.2%}) "

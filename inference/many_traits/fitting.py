@@ -14,7 +14,7 @@ from priorzoo.inference.many_traits.gibbs.patterns import first_mixture, learn_w
 from priorzoo.inference.many_traits.gibbs.rows import RowGibbs
 from priorzoo.inference.many_traits.labelling import label
 from priorzoo.inference.many_traits.posterior import ManyTraitPosterior
-from priorzoo.inference.many_traits.study import Study, set_up
+from priorzoo.inference.many_traits.study import Study, set_up, share_with_signal
 from priorzoo.inference.many_traits.variational.ascent import approximate
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.many_traits.data import ManyTraitData
@@ -27,7 +27,7 @@ MOST_PAIRS = {"gibbs": 10**6, "variational": 2 * 10**8}
 MOST_GENOTYPES = 2**29  # samples times variants, which are held as floats here
 MOST_SAMPLED_VARIANTS = 20_000
 MOST_CORRELATED_TRAITS = 64
-QUICK_STEP = 2500  # modelled microseconds, up to which chains converge in about a minute
+QUICK_STEP = 5000  # modelled microseconds, up to which chains converge in about a minute
 
 
 def fit_many_traits(
@@ -43,6 +43,8 @@ def fit_many_traits(
     with numerics(), threadpool_limits(1, user_api="blas"):
         study, units = set_up(data, standardize)
         prior = prior.for_study(study.variant_units, study.trait_units)
+        if isinstance(prior, PairPrior):
+            prior = prior.informed(share_with_signal(study), study.variant_units)
         method = methods[0] if PairGibbs.step_cost(study) < QUICK_STEP else methods[-1]
         if isinstance(prior, RowPrior):
             posterior = _sample_rows(prior, study, list(data.traits), seed, limits, progress)

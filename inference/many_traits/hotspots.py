@@ -47,7 +47,8 @@ class Loci(NamedTuple):
 def find_loci(study: Study, sizes: np.ndarray, order: np.ndarray, seed: int) -> Loci:
     """From each row's expected number of traits (variant,). Shuffles start from the samples in `order`."""
     columns, values = _unit_rows(study.columns[:, order]), _unit_rows(study.traits.values[:, order])
-    leads, membership, closest = [], np.full(len(sizes), -1), np.full(len(sizes), LINKED)
+    leads: list[int] = []
+    membership, closest = np.full(len(sizes), -1), np.full(len(sizes), LINKED)
     for row in np.argsort(-sizes, kind="stable")[: np.sum(sizes >= SMALLEST_HOTSPOT)]:
         if membership[row] < 0:
             correlations = np.abs(columns @ columns[row])

@@ -28,7 +28,7 @@ def label(
     means, score = posterior.means, "ppi" if getattr(prior, "two_group", True) else "weight"
     sizes, shares = means.score.sum(axis=1), units.copies if score == "ppi" else 1
     details = _details(posterior, data, study, units, score)
-    loci = None
+    loci, observed = None, data.traits.count().rename("num_samples").reset_index()
     if isinstance(prior, PairPrior):
         loci = hotspots.find_loci(study, sizes, data.samples.argsort(), options["seed"])
     tables = {
@@ -36,10 +36,7 @@ def label(
             num_traits=sizes[units.rows] / shares, propensity=means.propensity[units.rows] / shares, copies=units.copies
         ),
         "pairs": _pair_table(means, details, units, loci, score),
-        "traits": data.traits.count()
-        .rename("num_samples")
-        .reset_index()
-        .assign(num_variants=means.score.sum(axis=0), pve=means.pve, sigma=details["sigma"].values),
+        "traits": observed.assign(num_variants=means.score.sum(axis=0), pve=means.pve, sigma=details["sigma"].values),
         "dropped_variants": data.dropped_variants,
         "dropped_traits": data.dropped_traits,
     }

@@ -8,10 +8,12 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+from scipy.special import expit, logsumexp, softmax
 
 from priorzoo.inputs.columns import COLLINEAR, independent_basis
 from priorzoo.inputs.genotypes import block_slices
 from priorzoo.inputs.many_traits.data import ManyTraitData
+from priorzoo.models.many_traits.hotspots import FAINTEST_SLAB
 from priorzoo.models.predictors import Array, Predictors
 
 
@@ -136,9 +138,21 @@ def scan(columns: np.ndarray, traits: Traits) -> Iterator[np.ndarray]:
         yield columns[block] @ traits.values.T / np.sqrt(norms + 1e-12)
 
 
+def share_with_signal(study: Study) -> float:
+    """The posterior mean share of the traits that have a signal, if each has one or none, under a uniform prior."""
+    shrinkage = FAINTEST_SLAB**2 / (1 + FAINTEST_SLAB**2)
+    sums = logsumexp([logsumexp(shrinkage * z**2 / 2, axis=0) for z in scan(study.columns, study.traits)], axis=0)
+    log_factors = sums + np.log1p(-shrinkage) / 2 - np.log(len(study.columns))
+    shares = expit(np.linspace(-14, 8, 221))
+    evidence = [np.logaddexp(np.log1p(-share), np.log(share) + log_factors).sum() for share in shares]
+    return float(shares @ softmax(evidence + np.log(shares * (1 - shares))))
+
+
 def _identical(columns: np.ndarray) -> np.ndarray:
     """Group numbers (variant,) of standardised columns that are equal up to sign, by their random projections."""
     directions = np.random.default_rng(0).standard_normal((columns.shape[1], 4))
     marks = np.abs(columns @ directions) / columns.shape[1] ** 0.5
+    # Rounding merges nearly all copies at once. The tree finds those that fell on either side of a boundary.
+    marks, rounded = np.unique(marks.round(9), axis=0, return_inverse=True)
     first, second = KDTree(marks).query_pairs(1e-7, output_type="ndarray").T
-    return connected_components(coo_array((np.ones(len(first)), (first, second)), shape=(len(marks),) * 2))[1]
+    return connected_components(coo_array((np.ones(len(first)), (first, second)), shape=(len(marks),) * 2))[1][rounded]

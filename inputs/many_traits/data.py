@@ -38,8 +38,8 @@ class ManyTraitData(Data):
         numbers = np.where(np.isnan(self._values).all(axis=1), np.nan, np.arange(len(table)))
         rows = pd.DataFrame({examples(self._names).replace("'", ""): numbers}, table.index)
         rows.attrs = {"path": self._where}
-        labelled = isinstance(y, pd.DataFrame)
-        super().__init__(X, rows if labelled else numbers, covariates, **options | {"binary": False})
+        options["binary"] = False
+        super().__init__(X, rows if isinstance(y, pd.DataFrame) else numbers, covariates, **options)
         del self.trait, self._values
         self.trait_name = self.record["trait"]["name"] = f"{self.num_traits:,} traits"
 

@@ -15,18 +15,26 @@ from priorzoo.models.inclusion import signals
 from priorzoo.models.predictors import Predictors
 
 SIGNALS_PER_TRAIT = 2.0
-OVERDISPERSION = 5.0  # the default variance over the binomial one
+SPREAD = 2.0  # the default variance is the binomial one times 1 + SPREAD * mean
 
 
 def per_trait(expected: float | None, variants: Predictors) -> float:
     return signals(expected or min(SIGNALS_PER_TRAIT, variants.count / 4), variants)
 
 
+def signals_for(share_of_traits: float) -> float:
+    """The mean at which that share of the traits has a signal, if the number is negative binomial.
+
+    It is rounded to a power of two, so that similar studies share their compiled code.
+    """
+    return 2.0 ** round(math.log2(((1 - share_of_traits) ** -SPREAD - 1) / SPREAD))
+
+
 def share_and_correlation(expected: float | None, variance: float | None, variants: Predictors) -> tuple[float, float]:
     count = variants.count
     share = per_trait(expected, variants) / count
     if variance is None:
-        return share, min((OVERDISPERSION - 1) / max(1, count - 1), 0.25)
+        return share, min(SPREAD * share * count / max(1, count - 1), 0.25)
     least = count * share * (1 - share)
     if not least < variance < least * count:
         raise InputError(

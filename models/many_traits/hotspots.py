@@ -17,6 +17,7 @@ from priorzoo.models.many_traits.counts import (
     matching_probit,
     per_trait,
     share_and_correlation,
+    signals_for,
 )
 from priorzoo.models.many_traits.prior import PairPrior
 from priorzoo.models.predictors import Array, Predictors
@@ -60,12 +61,21 @@ class SharedSlab(PairPrior):
 
 
 class TraitBaselines(SharedSlab):
-    """Each trait has a baseline, whose prior gives its number of signals a stated mean and variance."""
+    """Each trait has a baseline, whose prior gives its number of signals a stated mean and variance.
+
+    The baselines have no global site that could learn how sparse a study is. So the default mean follows the share of
+    traits with marginal evidence of a signal, up to 2, and the default variance is about mean * (1 + 2 mean).
+    """
 
     signals_variance: float | None = number("the prior variance of that number")
 
     def baselines(self, variants: Predictors, traits: Predictors) -> Array:
         return traits.each("baseline", matching_beta(*self.moments(variants)))
+
+    def informed(self, share_of_traits: float, variants: Predictors) -> Self:
+        if self.expected_signals or self.signals_variance:
+            return self
+        return replace(self, expected_signals=min(signals_for(share_of_traits), per_trait(None, variants)))
 
     def moments(self, variants: Predictors) -> tuple[float, float]:
         return share_and_correlation(self.expected_signals, self.signals_variance, variants)

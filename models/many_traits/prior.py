@@ -40,6 +40,10 @@ class PairPrior(ManyTraitPrior):
     two_group: ClassVar[bool] = True  # if false, every pair is included
     factorises: ClassVar[bool] = False  # one slab and independent continuous sites, as variational inference needs
 
+    def informed(self, share_of_traits: float, variants: Predictors) -> Self:
+        """This prior with the defaults that follow an estimate of the share of traits that have any signal."""
+        return self
+
     def propensities(self, variants: Predictors, traits: Predictors) -> Array:
         """Sample what each variant brings to its inclusion probabilities (m,)."""
         return jnp.ones(len(variants.index))

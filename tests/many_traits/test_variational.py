@@ -129,3 +129,12 @@ def test_the_guard_takes_false_hotspots_out_of_the_discoveries():
         )
     assert confident > 100
     assert discovered < confident / 10
+
+
+def test_traits_with_no_signal_give_next_to_no_calls():
+    """A fixed default of two signals a trait would call several."""
+    rng = np.random.default_rng(0)
+    fit = pz.fit(pz.Data(rng.binomial(2, 0.35, (SAMPLES, 400)), rng.normal(size=(SAMPLES, 300))))
+    assert fit.converged
+    assert len(fit.median_model()) <= 1
+    assert fit.hotspots.empty

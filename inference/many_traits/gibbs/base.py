@@ -84,7 +84,7 @@ def run_chains(
     found = sample(kernel, problem, seed, limits, progress)
     means = kernel.unpack(found.chain_moments.mean(axis=0), problem)
     errors = kernel.unpack(np.stack([found.score_errors, found.effect_errors, np.nan * found.score_errors]), problem)
-    record = {"steps": found.steps, "chains": limits.chains, "largest_mcse": float(errors.score.max())}
+    record: dict[str, Any] = {"steps": found.steps, "chains": limits.chains, "largest_mcse": float(errors.score.max())}
     record["mixing"] = {name: asdict(mixing) for name, mixing in found.mixing.items()}
     draws = {name: values for name, values in found.draws.items() if name != "all_effects"}
     problems = [problem.replace("of the variants", "of the pairs") for problem in found.problems]

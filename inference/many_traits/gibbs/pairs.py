@@ -123,9 +123,11 @@ class PairGibbs(ManyTraitKernel):
         new = mean + spread * jax.random.normal(keys[2], old.shape)
         new = jnp.where(jax.random.uniform(keys[3], old.shape) < ppi, new, 0)
         scores = ppi if self.prior.two_group else jnp.broadcast_to(propensity, ppi.shape)
-        moments = (scores, ppi * mean, ppi * (mean**2 + spread**2), propensity.mean())
+        moments = {"score": scores, "effect": ppi * mean, "square": ppi * (mean**2 + spread**2)}
+        moments["propensity"] = propensity.mean()
+        means = {name: put(getattr(state.means, name), row, value) for name, value in moments.items()}
         return state._replace(
-            means=Means(*map(put, state.means[:4], [row] * 4, moments), *state.means[4:]),
+            means=state.means._replace(**means),
             own={name: put(latent, row, own[name][0]) for name, latent in state.own.items()},
             effects=put(state.effects, row, new),
             residual=state.residual - study.traits.masked((new - old)[:, None] * column),
@@ -162,9 +164,9 @@ class PairGibbs(ManyTraitKernel):
         sigma = jnp.sqrt(
             misfit / 2 / jax.random.gamma(keys[0], (traits.freedom + jnp.sum(state.effects != 0, axis=0)) / 2)
         )
-        means = state.means._replace(
-            pve=explained(traits.values - residual, traits.freedom, sigma**2), residual=sigma**2
-        )
+        # Rounding would give an empty model a PVE that differs between chains.
+        genetic = (traits.values - residual) * jnp.any(state.effects != 0, axis=0)[:, None]
+        means = state.means._replace(pve=explained(genetic, traits.freedom, sigma**2), residual=sigma**2)
         if traits.observed is not None:
             residual = traits.adjusted(
                 residual, sigma[:, None] * jax.random.normal(keys[1], (len(sigma), len(traits.basis)))

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from priorzoo.inference.chains.rounds import compiled, first_state, run_round
 from priorzoo.inference.kernels.compiling import random_key
 from priorzoo.inference.many_traits.gibbs.rows import RowGibbs
+from priorzoo.inference.many_traits.hotspots import LINKED
 from priorzoo.inference.many_traits.study import Study, scan, set_up
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.many_traits.data import ManyTraitData
@@ -18,7 +19,6 @@ from priorzoo.models.many_traits.tissues import Covariances, principal_patterns
 
 NUM_SCALES = 6
 SEARCH_ROUNDS, AVERAGED_ROUNDS, SWEEPS_PER_ROUND = 30, 20, 8
-LINKED = 0.5
 
 
 def strong_effects(study: Study) -> np.ndarray:
@@ -28,7 +28,8 @@ def strong_effects(study: Study) -> np.ndarray:
     """
     scores = np.concatenate(list(scan(study.columns, study.traits)))
     strengths = np.abs(scores).max(axis=1)
-    units, leads = study.columns / np.linalg.norm(study.columns, axis=1, keepdims=True), []
+    units = study.columns / np.linalg.norm(study.columns, axis=1, keepdims=True)
+    leads: list[int] = []
     for row in np.argsort(-strengths)[: np.sum(strengths > -ndtri(0.025 / scores.size))]:
         if all(abs(units[row] @ units[lead]) < LINKED for lead in leads):
             leads.append(row)

@@ -125,7 +125,8 @@ class RowGibbs(ManyTraitKernel):
 
         draws = jax.random.uniform(keys[1], norms.shape), jax.random.normal(keys[2], state.effects.shape)
         given = (columns, state.effects, norms, offsets, *draws)
-        weighted, (effects, chances) = lax.scan(update_row, state.residual, given)
+        found: tuple = lax.scan(update_row, state.residual, given)
+        weighted, (effects, chances) = found
         means = state.means._replace(
             score=chances.sum(axis=1) @ (jnp.sum(factors**2, axis=2) > 1e-9),
             effect=effects,

@@ -89,10 +89,12 @@ class Ascent:
             spread = np.mean(np.asarray(self.columns) ** 2, axis=1) @ (factors.square - factors.effect**2)
             genetic = np.sum((traits.values - factors.residual) ** 2, axis=1) / traits.freedom + spread
             pve[members] = genetic / (genetic + variance[members])
-        return Means(*pairs, propensity, pve, variance, np.zeros(0))
+        ppi, effect, square = pairs
+        return Means(ppi, effect, square, propensity, pve, variance, np.zeros(0))
 
     def draws(self, seed: int) -> dict[str, np.ndarray]:
-        rng, draws = np.random.default_rng(seed), {}
+        rng = np.random.default_rng(seed)
+        draws: dict[str, np.ndarray] = {}
         for layer, weights in ((self.lattice.propensities, self.setting), (self.lattice.slab, self.slab)):
             chosen = rng.choice(len(weights), (1, NUM_DRAWS), p=weights)
             draws |= {name: values[chosen] for name, values in layer.settings.items()}

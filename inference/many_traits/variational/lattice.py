@@ -112,7 +112,8 @@ def _quadrature(model: Callable, unit: Predictors, num_settings: int, whole_rang
         log_masses, count = np.zeros(1), round(total ** (1 / max(1, len(names))))
         for name in names:
             density = np.where(np.isfinite(densities[name]), densities[name], -np.inf)
-            axis = np.linspace(*LATENT_RANGE[density > density.max() - negligible][[0, -1]], count)
+            support = LATENT_RANGE[density > density.max() - negligible]
+            axis = np.linspace(support[0], support[-1], count)
             nodes = {other: np.repeat(old, count) for other, old in nodes.items()}
             nodes[name] = np.tile(axis, len(log_masses))
             log_masses = np.add.outer(log_masses, np.interp(axis, LATENT_RANGE, density)).ravel()
