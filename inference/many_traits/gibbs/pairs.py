@@ -83,17 +83,17 @@ class PairGibbs(ManyTraitKernel):
             Clock(jnp.asarray(0), jnp.asarray(num_warmup)),
             keys[2],
         )
-        return self._described(state, model_args[0])
+        return self.described(state, model_args[0])
 
-    def sample(self, state: PairState, model_args: tuple, model_kwargs: Any) -> PairState:
-        problem, keys = model_args[0], jax.random.split(state.rng_key, 6)
+    def advance(self, state: PairState, problem: Any) -> PairState:
+        keys = jax.random.split(state.rng_key, 6)
         baseline = layers.columns(self.prior, problem.study, state.baselines).result
         state = lax.fori_loop(0, len(state.effects), partial(self._update_row, problem, baseline, keys[0]), state)
         state = offer_exchanges(partial(self._exchange, problem, baseline), state, problem, keys[1])
         state = layers.update_shared(self.prior, problem.study, state, baseline, keys[2])
         state = layers.update_baselines(self.prior, problem.study, state, keys[3])
         state = self._update_noise(problem, state, keys[4])
-        return self._described(state._replace(clock=state.clock.tick(), rng_key=keys[5]), problem)
+        return state._replace(clock=state.clock.tick(), rng_key=keys[5])
 
     def _update_row(
         self, problem: ManyTraitProblem, baseline: Array, key: Array, row: Array, state: PairState
@@ -173,7 +173,7 @@ class PairGibbs(ManyTraitKernel):
             )
         return state._replace(residual=residual, sigma=sigma, means=means)
 
-    def _described(self, state: PairState, problem: ManyTraitProblem) -> PairState:
+    def described(self, state: PairState, problem: Any) -> PairState:
         draw = layers.rows(self.prior, problem.study, state.shared | state.own).shared | {"pve": state.means.pve.mean()}
         size = (
             {"num_pairs": jnp.sum(state.effects != 0)} if self.prior.two_group else {"m_eff": state.means.score.sum()}

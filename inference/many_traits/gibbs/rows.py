@@ -75,10 +75,10 @@ class RowGibbs(ManyTraitKernel):
         state = RowState(
             {}, means, shared, means.effect, values, jnp.eye(len(values)), first_strides(shared), clock, keys[1]
         )
-        return self._described(state, problem)
+        return self.described(state, problem)
 
-    def sample(self, state: RowState, model_args: tuple, model_kwargs: Any) -> RowState:
-        problem, keys = model_args[0], jax.random.split(state.rng_key, 6)
+    def advance(self, state: RowState, problem: Any) -> RowState:
+        keys = jax.random.split(state.rng_key, 6)
         observed = problem.study.traits.observed
         precisions = Precisions.of(state.root, observed)
         # While the effects move, the state holds each sample's residuals times their precision.
@@ -89,7 +89,7 @@ class RowGibbs(ManyTraitKernel):
             residual = precisions.impute(residual, observed, keys[2])
         state = self._update_shared(problem, moved._replace(residual=residual), keys[3])
         state = self._update_covariance(problem, state, keys[4])
-        return self._described(state._replace(clock=state.clock.tick(), rng_key=keys[5]), problem)
+        return state._replace(clock=state.clock.tick(), rng_key=keys[5])
 
     def _sweep(self, problem: ManyTraitProblem, precisions: Precisions, state: RowState, key: Array) -> RowState:
         weights, scales, factors = self._replay(problem, state.shared).result
@@ -173,7 +173,7 @@ class RowGibbs(ManyTraitKernel):
         residual += root @ jax.random.normal(keys[1], (len(root), len(basis))) @ basis
         return state._replace(means=state.means._replace(pve=pve, residual=covariance), residual=residual, root=root)
 
-    def _described(self, state: RowState, problem: ManyTraitProblem) -> RowState:
+    def described(self, state: RowState, problem: Any) -> RowState:
         draw = {"pve": state.means.pve.mean(), "model_size": _num_included(state)}
         units, width = state.root / jnp.linalg.norm(state.root, axis=1, keepdims=True), len(state.root)
         draw["mean_residual_correlation"] = (jnp.sum(units @ units.T) - width) / (width * (width - 1))

@@ -13,8 +13,6 @@ from priorzoo.inference.kernels.design import at, put
 from priorzoo.inference.many_traits.study import Traits
 from priorzoo.models.predictors import Array
 
-IN_PLACE = {"xla_cpu_copy_insertion_use_region_analysis": True}  # or each step of a loop copies its arrays
-
 
 class Factors(NamedTuple):
     """The variational factors of a slice of traits.
@@ -70,7 +68,7 @@ class Totals(NamedTuple):
     bound: Array
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=IN_PLACE)
+@partial(jax.jit, static_argnums=0, donate_argnums=1)
 def sweep(size: int, factors: Factors, shared: Shared, columns: Array, traits: Traits) -> tuple[Factors, Totals, Array]:
     """Update the pairs in blocks of `size` variants, and then the traits. Also returns the largest change of a PPI."""
     precision, log_precision = factors.shape / factors.rate, digamma(factors.shape) - jnp.log(factors.rate)
