@@ -13,7 +13,7 @@ import priorzoo as pz
 from benchmarks.workloads import genotypes
 
 SAMPLES, VARIANTS, TRAITS, SIZES = 300, 100, 60, (30, 10, 3)
-REPLICATES = 3
+REPLICATES = 2
 
 
 def compare(prior: str, altered: float, seed: int) -> dict:

@@ -29,6 +29,10 @@ class ManyTraitData(Data):
                 raise InputError(f"{name} does not apply to many traits, which are quantities fitted without co-data.")
         table = as_frame(y, "trait")
         self._where, self._names = table.attrs["path"], table.columns
+        self._text = [
+            name for name, column in table.select_dtypes(exclude=["number", "bool"]).items() if _is_text(column)
+        ]
+        table[self._text] = np.nan
         if not all(dtype.kind in "biuf" for dtype in table.dtypes) or np.isinf(table.to_numpy(float, na_value=0)).any():
             table = table.apply(finite_numbers, where=self._where)
         self._values = table.to_numpy(float, na_value=np.nan)
@@ -57,6 +61,7 @@ class ManyTraitData(Data):
         """Keep the traits that have something to explain."""
         values = self._values[self.trait.astype(int)]
         reasons = np.array([_defect(column, basis) for column in values.T], object)
+        reasons[self._names.isin(self._text)] = "text"
         kept = reasons == ""
         self.record["traits"] = _tally(reasons.tolist())
         if kept.sum() < 2:
@@ -65,6 +70,11 @@ class ManyTraitData(Data):
         self.traits = pd.DataFrame(values[:, kept], self.samples, self._names[kept].rename("trait"))
         self.record["traits"]["missing_values"] = int(np.isnan(self.traits.to_numpy()).sum())
         self.dropped_traits = pd.DataFrame({"trait": self._names[~kept], "reason": reasons[~kept]})
+
+
+def _is_text(column: pd.Series) -> bool:
+    """Words alone. Among numbers, a word is a mistake."""
+    return column.notna().any() and pd.to_numeric(column.astype(object), errors="coerce").isna().all()
 
 
 def _defect(values: np.ndarray, basis: np.ndarray) -> str:

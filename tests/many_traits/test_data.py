@@ -32,9 +32,10 @@ def test_arrays_and_dictionaries_join_by_position(tables):
 def test_traits_with_nothing_to_explain_are_listed(tables):
     X, Y = tables
     age = pd.Series(np.arange(20.0), X.index)
-    data = pz.Data(X, Y.assign(flat=3.5, rare=Y["a"][:3], months=(12 * age)[2:]), age)
+    data = pz.Data(X, Y.assign(note="checked", flat=3.5, rare=Y["a"][:3], months=(12 * age)[2:]), age)
     assert list(data.traits) == list("abc")
     assert dict(data.dropped_traits.to_numpy()) == {
+        "note": "text",
         "flat": "constant",
         "rare": "too few values",
         "months": "explained by the covariates",
@@ -44,7 +45,7 @@ def test_traits_with_nothing_to_explain_are_listed(tables):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({"b": "text"}, {}, "Column 'b' .* must hold finite numbers"),
+        ({"b": ["<0.5", *range(19)]}, {}, "Column 'b' .* must hold finite numbers"),
         ({"b": np.inf}, {}, "Column 'b' .* must hold finite numbers"),
         ({"b": [1, 2] * 10}, {}, "'b' .* may be case-control"),
         ({"b": 1.5, "c": np.nan}, {}, "Two traits are needed"),
