@@ -24,6 +24,10 @@ class Verdict:
 def diagnose(fit: Fit) -> Verdict:
     """Judge the fit by the stopping rule."""
     summary = fit.summary
+    if summary["method"] == "variational":
+        from priorzoo.diagnostics.many_traits import diagnose_variational
+
+        return diagnose_variational(fit)
     rows = [(name, found["rhat"], round(found["ess"])) for name, found in summary["mixing"].items()]
     parameters = pd.DataFrame(rows, columns=["parameter", "rhat", "ess"])
     if not fit.converged:
@@ -35,6 +39,6 @@ def diagnose(fit: Fit) -> Verdict:
         )
     headline = f"Converged: {summary['chains']} chains agree on the global parameters"
     for column, name in (("ppi", "PPI"), ("weight", "weight")):
-        if column in fit.variants:
+        if column in fit.tables.get("pairs", fit.variants):
             headline += f", and no {name} has a Monte Carlo error above {summary['largest_mcse']:.3f}"
     return Verdict(True, f"{headline}.", [], "", parameters)

@@ -22,6 +22,7 @@ from priorzoo.inference.square_root import through_square_root
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.labels import examples
+from priorzoo.inputs.many_traits.data import ManyTraitData
 from priorzoo.models.likelihood import Gaussian, Probit
 from priorzoo.models.prior import Prior
 from priorzoo.models.zoo import make_prior
@@ -29,7 +30,7 @@ from priorzoo.models.zoo import make_prior
 
 def fit(
     data: Data,
-    prior: Prior | str = "pve",
+    prior: Prior | str | None = None,
     *,
     method: str = "auto",
     seed: int = 0,
@@ -45,9 +46,9 @@ def fit(
     """Sample the posterior of a sparse regression until it has converged.
 
     Args:
-        prior: a prior, or the name of one at its defaults.
+        prior: a prior, or the name of one at its defaults. By default "pve", or "hotspot" for many traits.
         method: "gibbs" for the tuned kernels, "nuts" for NumPyro's own samplers, "exact" to list every model, or
-            "auto" for the tuned kernel wherever the prior has one.
+            "auto" for the tuned kernel wherever the prior has one. Many traits have "gibbs" and "variational".
         tolerance: the Monte Carlo error that every PPI or weight must fall under.
         max_steps: the budget of one chain after warm-up. By default it is generous, and follows the study's size.
         max_seconds: a limit on time. If it is reached, the seed no longer fixes the result.
@@ -57,11 +58,20 @@ def fit(
     """
     if not isinstance(data, Data):
         raise InputError(f"fit takes a Data, from priorzoo.load or priorzoo.Data, not a {type(data).__name__}.")
+    if prior is None:
+        prior = "hotspot" if isinstance(data, ManyTraitData) else "pve"
     prior = match_prior(prior, data)
-    if method not in METHODS:
+    if method not in METHODS and not isinstance(data, ManyTraitData):
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
     _require_at_least(Integral, seed=(seed, 0), chains=(chains, 2), max_steps=(max_steps, 1))
     _require_at_least(Real, tolerance=(tolerance, 1e-6), max_seconds=(max_seconds, 1e-3), sigma=(sigma, 1e-300))
+    if isinstance(data, ManyTraitData):
+        from priorzoo.inference.many_traits.fitting import fit_many_traits
+
+        if sigma is not None or not intercept:
+            raise InputError("sigma and intercept do not apply to many traits.")
+        limits = Limits(chains, tolerance, max_steps, max_seconds)
+        return fit_many_traits(data, prior, method, seed, limits, standardize, progress)
     if sigma is not None and data.binary:
         raise InputError("sigma does not apply to a binary trait, whose liability has a residual variance of 1.")
     if data.binary:

@@ -14,7 +14,7 @@ from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.summary.data import SummaryData
 from priorzoo.models.predictors import Predictors
 
-NUM_LEADING = 32
+NUM_LEADING = 100
 
 
 @dataclass(frozen=True)

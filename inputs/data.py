@@ -27,7 +27,7 @@ class Data:
 
     Args:
         X: (sample, variant) allele counts, dosages or any real predictors.
-        y: (sample,) trait.
+        y: (sample,) trait, or (sample, trait) for a `ManyTraitData`.
         covariates: (sample, covariate), without an intercept. Text columns become dummies.
         groups: (variant,) labels, or a table keyed by variant.
         annotations: (variant, annotation), or a table keyed by variant.
@@ -54,6 +54,11 @@ class Data:
     """
 
     known_sigma: float | None = None  # summary statistics with borrowed LD cannot tell it
+
+    def __new__(cls, X: Any = None, y: Any = None, *_: Any, **__: Any) -> "Data":
+        from priorzoo.inputs.many_traits.data import ManyTraitData, has_many_traits
+
+        return super().__new__(ManyTraitData if cls is Data and has_many_traits(y) else cls)
 
     def __init__(
         self,

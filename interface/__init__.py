@@ -20,6 +20,17 @@ _HOMES = {
         "RegularisedHorseshoe",
     ],
     "models.inclusion": ["CoData", "Inclusion", "LogUniform", "UniformSize"],
+    "models.many_traits.hotspots": [
+        "Hotspot",
+        "Independent",
+        "MultiHorseshoe",
+        "Multiplicative",
+        "SharedBeta",
+        "SpikeBeta",
+    ],
+    "models.many_traits.tissues": ["Covariances", "CrossTissue", "RowSpikeSlab"],
+    "models.many_traits.zoo": ["MANY_TRAIT_PRIORS"],
+    "inference.many_traits.gibbs.patterns": ["learn_covariances"],
     "models.prior": ["Prior", "ScaleMixture", "TwoGroup"],
     "models.scale_mixtures": [
         "GroupLasso",

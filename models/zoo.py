@@ -6,6 +6,7 @@ from typing import Any
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.models import horseshoes, scale_mixtures, two_group, wide_spikes
+from priorzoo.models.many_traits.zoo import MANY_TRAIT_PRIORS
 from priorzoo.models.prior import Prior
 
 PRIORS: dict[str, type[Prior]] = {
@@ -32,16 +33,17 @@ PRIORS: dict[str, type[Prior]] = {
     "codata-horseshoe": horseshoes.CoDataHorseshoe,
     "r2d2": scale_mixtures.R2D2,
 }
+ALL_PRIORS = PRIORS | MANY_TRAIT_PRIORS
 
 
 def make_prior(kind: str | type[Prior], /, **settings: Any) -> Prior:
     """The prior of that name or class with these settings."""
     if isinstance(kind, str):
         name = kind.lower().replace("_", "-")
-        if name not in PRIORS:
-            hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name, PRIORS, 1))
-            raise InputError(f"Unknown prior {kind!r}.{hint} The priors are {', '.join(PRIORS)}.")
-        kind = PRIORS[name]
+        if name not in ALL_PRIORS:
+            hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name, ALL_PRIORS, 1))
+            raise InputError(f"Unknown prior {kind!r}.{hint} The priors are {', '.join(ALL_PRIORS)}.")
+        kind = ALL_PRIORS[name]
     known = [declared.name for declared in fields(kind)]
     if unknown := [key for key in settings if key not in known]:
         raise InputError(
@@ -51,4 +53,4 @@ def make_prior(kind: str | type[Prior], /, **settings: Any) -> Prior:
 
 
 def name_of(kind: type[Prior]) -> str:
-    return next((name for name, listed in PRIORS.items() if listed is kind), kind.__name__)
+    return next((name for name, listed in ALL_PRIORS.items() if listed is kind), kind.__name__)

@@ -16,7 +16,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from priorzoo.inference.chains.convergence import MOST_EFFECT_ERROR, UNWATCHED, Mixing, mixing, objections
-from priorzoo.inference.chains.rounds import DRAWS_PER_ROUND, compiled, first_state, run_round
+from priorzoo.inference.chains.rounds import DRAWS_PER_ROUND, compiled, first_state, run_round, take_leap
 from priorzoo.inference.chains.tally import FEWEST_BATCHES, Tally
 from priorzoo.inference.kernels.base import Kernel
 from priorzoo.inference.kernels.compiling import random_key
@@ -44,12 +44,12 @@ class Chains:
     """The states of all chains. Each has its own random stream, so the number of threads changes nothing."""
 
     def __init__(self, kernel: Kernel, problem: Problem, seed: int, count: int, pool: ThreadPoolExecutor) -> None:
-        self.kernel, self.pool = kernel, pool
+        self.kernel, self.pool, self.compiling = kernel, pool, threading.Lock()
         self.problem, self.on_device = problem, jax.device_put(problem, may_alias=True)
         keys = [random_key(child) for child in np.random.SeedSequence(seed).spawn(count)]
         start = compiled(first_state, kernel, keys[0], self.on_device)
         self.states = [start(key, self.on_device) for key in keys]
-        self.costs = kernel.costs(problem, None)
+        self.costs, self.leaping = kernel.costs(problem, None), False
 
     def schedule(self, most_steps: float = math.inf) -> tuple[int, int]:
         """Estimates in a round, and steps before each. Estimates take about a third of the time at most."""
@@ -65,6 +65,11 @@ class Chains:
 
         def advance_one(state: tuple) -> tuple:
             with jax.enable_x64(True):  # the setting is per thread
+                if self.leaping:
+                    given = (state[0], self.on_device, *self.kernel.before_leap(state[0], self.problem))
+                    with self.compiling:
+                        leap = compiled(take_leap, self.kernel, *given)
+                    state = (leap(*given), state[1])
                 return jax.block_until_ready(run(*state, *arguments))
 
         results = list(self.pool.map(advance_one, self.states))
@@ -84,6 +89,7 @@ class Chains:
         if self.kernel.tuned:
             changes["guide"] = self.kernel.guide(self.problem, np.nan_to_num(moments[0]).clip(0, 1))
         if lead:
+            self.leaping |= self.kernel.wants_leaps(self.problem, moments[0])
             changes["leading"] = np.sort(np.argsort(-np.abs(moments[1]), kind="stable")[: len(self.problem.leading)])
         self.problem, self.on_device = (
             self.problem._replace(**changes),

@@ -43,6 +43,10 @@ def run_round(kernel: Kernel, state: Any, key: Array, problem: Problem, num_esti
     return state, next_key, sums / num_estimates, draws
 
 
+def take_leap(kernel: Kernel, state: Any, problem: Problem, *prepared: Array) -> Any:
+    return kernel.leap(state, problem, *prepared)
+
+
 def first_state(kernel: Kernel, key: Array, problem: Problem) -> tuple:
     """The state that a chain starts in, and the key of its estimates."""
     key, estimate_key = jax.random.split(key)
@@ -69,6 +73,6 @@ def _compile(function: Callable, kernel: Kernel, structure: Any, shapes: tuple) 
         return function(kernel, *arguments)
 
     arguments = jax.tree.unflatten(structure, shapes)
-    if kernel.tuned and function is run_round:
+    if kernel.tuned and function is not first_state:
         return compile_whole(bound, *arguments)
     return jax.jit(bound).lower(*arguments).compile()

@@ -75,6 +75,17 @@ class Kernel(MCMCKernel):
         """Of one step and one estimate, judged by the latest draws if there are any."""
         raise NotImplementedError
 
+    def wants_leaps(self, problem: Problem, scores: Array) -> bool:
+        """Whether a dearer move between rounds will pay, judged by the PPIs or weights of the warm-up."""
+        return False
+
+    def before_leap(self, state: Any, problem: Problem) -> tuple:
+        """What `leap` needs from NumPy's linear algebra, which a compiled round cannot call."""
+        raise NotImplementedError
+
+    def leap(self, state: Any, problem: Problem, *prepared: Array) -> Any:
+        raise NotImplementedError
+
     def enlarged(self, state: Any) -> Any:
         """The state with more room, where `state.cramped` says that it needs it."""
         raise NotImplementedError

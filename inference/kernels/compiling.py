@@ -59,6 +59,7 @@ def compile_whole(function: Callable, *arguments: Any) -> Callable:
         if not any(operation in text for operation in NEEDS_RUNTIME):
             whole = lowered.compile()
             return lambda *values: whole(*values)[0]
+        return jax.jit(function, compiler_options=CPU_OPTIONS).lower(*arguments).compile()
     return jax.jit(function).lower(*arguments).compile()
 
 

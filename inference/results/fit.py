@@ -156,4 +156,7 @@ class Fit:
 
 def open_fit(folder: str | os.PathLike[str]) -> Fit:
     """A fit that `Fit.save` or `priorzoo fit` wrote."""
-    return Fit(*storage.read(folder))
+    from priorzoo.inference.many_traits.fit import ManyTraitFit
+
+    parts = storage.read(folder)
+    return (ManyTraitFit if parts[0].get("many_traits") else Fit)(*parts)

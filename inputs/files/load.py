@@ -28,9 +28,10 @@ FORMATS |= {
 def load(
     genotypes_path: str | Path | Source,
     phenotypes_path: str | Path,
-    trait: str | None = None,
+    trait: str | list[str] | None = None,
     covariates: Sequence[str] | str | Path | pd.DataFrame | None = None,
     *,
+    all_traits: bool = False,
     groups: str | Path | pd.DataFrame | None = None,
     annotations: str | Path | pd.DataFrame | None = None,
     **options: Any,
@@ -40,7 +41,7 @@ def load(
     Args:
         genotypes_path: PLINK 1 or 2, VCF, BCF, BGEN or a table of dosages, with or without its suffix.
         phenotypes_path: a table with an IID column and a column for each trait.
-        trait: its column. May be left out when there is only one.
+        trait: its column, or a list of several. May be left out when there is only one, or with `all_traits`.
         covariates: a list of columns of the phenotype table, or a table of which every column is used.
         groups, annotations: tables whose first column is `variant`.
         options: coding, binary, pcs and the filters, as for `Data`.
@@ -56,11 +57,15 @@ def load(
     elif covariates is not None and not isinstance(covariates, pd.DataFrame | pd.Series):
         candidates = [name for name in candidates if name not in covariates]
         covariates = select(phenotypes, covariates)
+    if all_traits and trait is not None:
+        raise InputError("Name a trait or ask for all traits, not both.")
+    if all_traits and candidates:
+        trait = candidates
     if trait is None:
         if len(candidates) != 1:
             raise InputError(f"Name the trait: {phenotypes_path} has {examples(candidates, 20) or 'no trait column'}.")
         trait = candidates[0]
-    y = select(phenotypes, [trait])
+    y = select(phenotypes, [trait] if isinstance(trait, str) else trait)
     data = Data(source, y, covariates, **read_codata(groups, annotations), **options)
     data.record["missing_codes"] = y.attrs["missing_codes"] | getattr(covariates, "attrs", {}).get("missing_codes", {})
     return data

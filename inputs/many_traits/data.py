@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from priorzoo.inputs.columns import COLLINEAR, finite_numbers, is_constant, unit_vector
-from priorzoo.inputs.data import MIN_SAMPLES, Data, _tally
+from priorzoo.inputs.data import MIN_SAMPLES, Data
 from priorzoo.inputs.errors import InputError
-from priorzoo.inputs.labels import as_frame, examples
+from priorzoo.inputs.labels import as_frame, examples, tally
 
 
 def has_many_traits(y: Any) -> bool:
@@ -63,7 +63,7 @@ class ManyTraitData(Data):
         reasons = np.array([_defect(column, basis) for column in values.T], object)
         reasons[self._names.isin(self._text)] = "text"
         kept = reasons == ""
-        self.record["traits"] = _tally(reasons.tolist())
+        self.record["traits"] = tally(reasons.tolist())
         if kept.sum() < 2:
             lost = "; ".join(f"{reason}: {count:,}" for reason, count in self.record["traits"]["dropped"].items())
             raise InputError(f"Two traits are needed, but {self._where} has {kept.sum()} left ({lost}).")

@@ -18,7 +18,8 @@ def make_parser(name: str, description: str) -> Parser:
     add("phenotypes", nargs="?", help="a table with a row for each sample")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--trait", metavar="NAME", help="the column to fit, if there are several")
-    add("--prior", default="pve", metavar="NAME", help="see priorzoo priors (default: pve); FILE.py:CLASS for your own")
+    add("--all-traits", action="store_true", help="fit every column together (default prior: hotspot)")
+    add("--prior", metavar="NAME", help="see priorzoo priors (default: pve); FILE.py:CLASS for your own")
     add(
         "--set",
         action="append",
@@ -35,7 +36,7 @@ def make_parser(name: str, description: str) -> Parser:
         "--binary", action="store_const", const=True, help="the trait is case-control (default: if it is 0/1 or 1/2)"
     )
     kind.add_argument("--continuous", action="store_const", const=False, dest="binary", help="the trait is a quantity")
-    add("--method", default="auto", metavar="M", help="auto (the default), gibbs, nuts or exact")
+    add("--method", default="auto", metavar="M", help="auto (the default), gibbs, nuts, exact or variational")
     add("--seed", type=int, default=0, metavar="N")
     add("--tolerance", type=float, default=0.02, metavar="E", help="the Monte Carlo error to reach (default: 0.02)")
     add("--max-steps", type=int, metavar="N", help="the budget of each chain")
@@ -61,8 +62,11 @@ def main(argv: list[str]) -> int:
     from priorzoo.commands.prior_options import read_prior
 
     check_writable(args.out)
+    args.prior = args.prior or ("hotspot" if args.all_traits else "pve")
     prior = read_prior(args.prior, args.set)
     check_codata(args, args.prior, prior)
-    data = read_data(args)
+    if args.all_traits and args.sumstats:
+        raise InputError("--all-traits does not apply to summary statistics.")
+    data = read_data(args, **({"all_traits": True} if args.all_traits else {}))
     options = {name: getattr(args, name) for name in ("method", "seed", "tolerance", "max_steps", "max_seconds")}
     return deliver(pz.fit(data, prior, **options), args.out)

@@ -34,6 +34,8 @@ def main(argv: list[str]) -> int:
     from priorzoo.inference.results.prediction import weights
 
     fit, tables = pz.open_fit(args.folder), {}
+    if fit.summary.get("many_traits"):
+        raise InputError(f"{args.folder} holds a fit of many traits. Predict them in Python, with fit.predict.")
     if args.out:
         table = fit.predict(args.genotypes, args.covariates)
         tables[args.out] = table.reset_index()

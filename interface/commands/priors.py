@@ -11,10 +11,11 @@ def main(argv: list[str]) -> int:
     Parser("priorzoo priors", description=__doc__).parse_args(argv)
 
     from priorzoo.models.settings import describe
-    from priorzoo.models.zoo import PRIORS
+    from priorzoo.models.zoo import ALL_PRIORS, PRIORS
 
-    for name, kind in PRIORS.items():
-        print(name + "".join(f"  (needs --{need})" for need in sorted(kind.needs)))
+    for name, kind in ALL_PRIORS.items():
+        needs = sorted(kind.needs) if name in PRIORS else ["all-traits"]
+        print(name + "".join(f"  (needs --{need})" for need in needs))
         summary = (inspect.getdoc(kind) or "").split("\n\n")[0].removesuffix("::")
         print(textwrap.fill(" ".join(summary.split()), 110, initial_indent="  ", subsequent_indent="  "))
         for declared in fields(kind):

@@ -13,6 +13,7 @@ from priorzoo.inference.kernels.guide import Guide
 from priorzoo.inference.kernels.metropolis import Clock, first_strides
 from priorzoo.inference.kernels.one_group.group_sweep import list_groups, sweep_groups, with_axes
 from priorzoo.inference.kernels.one_group.layers import Layer, Shapes, shapes_of
+from priorzoo.inference.kernels.one_group.leap import leap, scaled_axes
 from priorzoo.inference.kernels.one_group.shifts import Point, Shifts, Units
 from priorzoo.inference.kernels.one_group.variant_sweep import num_pair_moves, sweep_variants
 from priorzoo.inference.kernels.problem import Problem
@@ -23,6 +24,7 @@ from priorzoo.models.predictors import Array
 from priorzoo.models.prior import ScaleMixture
 
 STEPS_PER_REFRESH = 16
+MOST_LEAP_SAMPLES = 2000
 
 
 class MixtureState(NamedTuple):
@@ -102,6 +104,22 @@ class ScaleMixtureGibbs(Kernel):
     def guide(self, problem: Problem, scores: Array) -> Guide:
         """The sweep serves the bulk of the variants, so only what a weight has beyond theirs counts."""
         return super().guide(problem, (scores - (len(scores) > 100) * min(0.5, np.quantile(scores, 0.75))).clip(0))
+
+    def wants_leaps(self, problem: Problem, scores: Array) -> bool:
+        """If the bulk of the variants fits a good part of the samples between them."""
+        count, num_samples = problem.design.codes.shape
+        affordable = num_samples <= min(MOST_LEAP_SAMPLES, 2 * count)
+        return affordable and count * float(np.median(scores)) > num_samples / 20
+
+    def before_leap(self, state: MixtureState, problem: Problem) -> tuple:
+        return scaled_axes(problem.design, self._units(problem).spread(np.asarray(state.point.scales)))
+
+    def leap(self, state: MixtureState, problem: Problem, *prepared: Array) -> MixtureState:
+        (spectrum, axes), (key, rng_key) = prepared, jax.random.split(state.rng_key)
+        point = leap(
+            state.point, self._units(problem), state.slopes, spectrum, axes, learns_sigma(self.likelihood), key
+        )
+        return state._replace(point=point, rng_key=rng_key)
 
     def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
         count, num_samples = problem.design.codes.shape
