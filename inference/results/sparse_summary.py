@@ -23,8 +23,8 @@ def sparse_summary(variants: pd.DataFrame, mean: np.ndarray, posterior: Posterio
     count = min(MOST_CANDIDATES, CANDIDATE_VALUES // genetic.shape[1])
     candidates = np.argsort(-(mean**2) * design.norms, kind="stable")[:count]
     target, columns = genetic.mean(axis=0), design.dense(candidates)
-    left, axes, chosen, shares = design.norms[candidates], np.empty((0, len(target))), [], []
-    residual = target
+    left, axes, residual, shares = design.norms[candidates], np.empty((0, len(target))), target, []
+    chosen: list[int] = []
     while len(chosen) < MOST_CHOSEN and residual @ residual > uncertainty:
         gains = (columns @ residual) ** 2 / np.where(left > 1e-8 * design.norms[candidates], left, np.inf)
         if not gains.any():

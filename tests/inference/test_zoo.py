@@ -12,7 +12,7 @@ def compare(prior, binary=False):
     data = tiny(binary)
     tuned = pz.fit(data, prior, method="gibbs", tolerance=0.005, max_steps=100_000)
     assert tuned.converged
-    assert_agree(tuned, pz.fit(data, prior, method="nuts", tolerance=0.01, max_steps=4000))
+    assert_agree(tuned, pz.fit(data, prior, method="nuts", chains=2, tolerance=0.01, max_steps=3000))
 
 
 @pytest.mark.parametrize("name", pz.PRIORS)

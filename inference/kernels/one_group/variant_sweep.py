@@ -70,7 +70,8 @@ def _update_each(layer: Layer, problem: Problem, evaluate: Evaluate, shapes: Sha
 
     effects = layer.scales * layer.unit_effects
     rows = (jnp.arange(count), effects, design.norms, layer.scales, new[1], gain, hurdle, noise, taken)
-    (residual, room), (accepted, units) = lax.scan(visit, (layer.residual, layer.room), rows)
+    found: tuple = lax.scan(visit, (layer.residual, layer.room), rows)
+    (residual, room), (accepted, units) = found
     return Layer._make((*choose(accepted, new, layer[:3]), units, residual, room))
 
 
