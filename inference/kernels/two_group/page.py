@@ -29,7 +29,7 @@ MOVES = np.array(
     + [(1, 2, 0), (2, 1, 0), (1, 2, 1), (2, 1, 1), (2, 2, 0), (2, 2, 1), (0, 2, 1), (2, 0, 1)]
 )
 # A large model's size is its slowest direction, and only these moves are cheap and change it.
-GROWING_MOVES = np.vstack([MOVES, 15 * [(0, 1, 0), (1, 0, 0)]])
+GROWING_MOVES = np.vstack([MOVES, 6 * [(0, 1, 0), (1, 0, 0)]])
 
 
 class Page(NamedTuple):
