@@ -139,3 +139,12 @@ def test_covariates_do_not_lower_the_pve():
     y = X[:, 0] + rng.normal(size=400)
     partial = np.corrcoef(oracles.project_out(np.column_stack([X[:, 0], y]), covariates)[0].T)[0, 1] ** 2
     assert pz.fit(pz.Data(X, y, covariates), method="exact").pve["mean"] == pytest.approx(partial, abs=0.02)
+
+
+def test_memory_does_not_grow_with_the_length_of_the_run():
+    tally, held = Tally(), []
+    for number in range(1, 2001):
+        tally.add(np.zeros((2, 3, 5)), {"pve": np.zeros((2, 32)), "all_effects": np.zeros((2, 1, 5))})
+        held.append(len(tally.batches) + sum(len(batch.draws["all_effects"]) for batch in tally.batches))
+        assert number % 100 or tally.draws("pve").shape[1] <= 18 * 128
+    assert max(held[1000:]) <= max(held[:100])
