@@ -10,6 +10,7 @@ from scipy.special import comb
 from studies import linked_genotypes
 
 import priorzoo as pz
+from priorzoo.inference.kernels.two_group import rao_blackwell
 
 COUNT = 10
 OWN = np.linspace(0.02, 0.5, COUNT)
@@ -91,6 +92,16 @@ def test_a_model_of_several_pages():
     prior, log_prior = pz.PVE(inclusion=0.8, heritability=0.5), oracles.independent(np.full(16, 0.8))
     fit = check(X, y, prior, log_prior, lambda size: [1 / size])
     assert fit.model_size[14:].sum() > 0.2
+
+
+def test_visiting_clusters_at_random_leaves_the_estimates_unbiased(monkeypatch):
+    class Fresh(pz.SpikeSlab):
+        """A class of its own is compiled anew."""
+
+    monkeypatch.setattr(rao_blackwell, "ALWAYS_VISITED", 0.5)
+    rng = np.random.default_rng(1)
+    X = linked_genotypes(rng, 80, COUNT)
+    check(X, 0.4 * X[:, 0] + rng.normal(size=80), Fresh(inclusion=0.1, slab_scale=0.5), *PRIORS["fixed"][1:])
 
 
 def test_the_oracle_notices_a_wrong_prior():

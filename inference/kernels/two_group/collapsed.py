@@ -24,7 +24,7 @@ from priorzoo.inference.kernels.response import (
 from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, replay
 from priorzoo.inference.kernels.two_group.background import find_background
 from priorzoo.inference.kernels.two_group.page import Target, blank_page, draw_effects, enter, wander
-from priorzoo.inference.kernels.two_group.rao_blackwell import conditional_moments
+from priorzoo.inference.kernels.two_group.rao_blackwell import conditional_moments, expected_visits
 from priorzoo.inference.kernels.two_group.sparse import Sparse, log_slab_density
 from priorzoo.models.likelihood import Probit
 from priorzoo.models.predictors import Array
@@ -122,7 +122,9 @@ class CollapsedGibbs(Kernel):
         neighbours = size if self.prior.zellner else min(size, PAGE_LOAD)
         move = 0.4 + (3 + neighbours) * num_samples / 8000 + neighbours**3 / 3000
         step = 10 + MOVES_PER_VARIANT * max(1.4 * size, 10) * move + 1.5 * self._overhead(problem)
-        return Costs(step, num_variants * (0.003 if self.prior.zellner else 0.12 + num_samples / 4500))
+        scored = expected_visits(problem.guide) + self.prior.has_background * num_variants
+        estimate = 0.02 * num_variants + scored * (0.12 + num_samples / 4500)
+        return Costs(step, 0.003 * num_variants if self.prior.zellner else estimate)
 
     def enlarged(self, state: CollapsedState) -> CollapsedState:
         model = state.model.doubled()

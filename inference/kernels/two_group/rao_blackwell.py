@@ -3,6 +3,8 @@
 A variant's conditional given all the others is near 0 or 1 when a proxy could stand in for it, and so is no better
 than its indicator. Here one included variant of each cluster is released first, and the conditional is over which
 member takes its place, or whether any does if the cluster is then empty.
+
+Most clusters of a genome hardly matter. Those are visited now and then, at random, and then count for more.
 """
 
 from collections.abc import Callable
@@ -13,10 +15,20 @@ import numpy as np
 from jax import lax
 
 from priorzoo.inference.kernels.design import at, put
+from priorzoo.inference.kernels.guide import Guide
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import Response
 from priorzoo.inference.kernels.two_group.sparse import Sparse, log_slab_density
 from priorzoo.models.predictors import Array
+
+ALWAYS_VISITED = 1e-4  # the proposal weight from which a cluster is in every estimate
+RAREST_VISITS = 1 / 16
+
+
+def expected_visits(guide: Guide) -> float:
+    """How many variants one estimate scores, on average."""
+    masses = guide.cumulative[guide.last] - guide.cumulative[guide.first]
+    return float(np.sum(np.clip(masses / ALWAYS_VISITED, RAREST_VISITS, 1)))
 
 
 def conditional_moments(
@@ -33,6 +45,15 @@ def conditional_moments(
     design, guide, variances, sigma = problem.design, problem.guide, problem.predictors.variances, response.sigma
     total_variance, total_energy, count = model.variance(problem.predictors), model.energy(), len(variances)
     held = lax.fori_loop(0, model.size, lambda i, held: put(held, at(model.variants, i), i), jnp.full(count, -1))
+
+    def chance(first: Array) -> Array:
+        return jnp.clip(guide.mass(first, at(guide.last, first)) / ALWAYS_VISITED, RAREST_VISITS, 1)
+
+    def next_visit(first: Array) -> Array:
+        def is_skipped(first: Array) -> Array:
+            return (first < count) & (jax.random.uniform(jax.random.fold_in(key, count + first)) >= chance(first))
+
+        return lax.while_loop(is_skipped, lambda first: at(guide.last, first), first)
 
     def cluster(carry: tuple) -> tuple:
         first, moments, residual = carry
@@ -84,11 +105,11 @@ def conditional_moments(
             log_weight, mean, spread = at(moments, member)
             probability = jnp.where(staying, 1, jnp.exp(log_weight - highest) / total)
             mean = jnp.where(staying, at(model.effects, jnp.maximum(holder(place), 0)), mean)
-            return put(moments, member, probability * jnp.stack([1, mean, mean**2 + ~staying * spread]))
+            return put(moments, member, probability / chance(first) * jnp.stack([1, mean, mean**2 + ~staying * spread]))
 
         # The weights must be read before the residual changes back, and `total` is how XLA knows it.
         residual = design.add(residual, variant, jnp.where(total > 0, -effect, 0))
-        return last, lax.fori_loop(first, last, normalise, moments), residual
+        return next_visit(last), lax.fori_loop(first, last, normalise, moments), residual
 
-    start = (jnp.zeros((), int), jnp.zeros((count, 3)), response.residual)
+    start = (next_visit(jnp.zeros((), int)), jnp.zeros((count, 3)), response.residual)
     return lax.while_loop(lambda carry: carry[0] < count, cluster, start)[1].T
