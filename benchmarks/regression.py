@@ -113,7 +113,7 @@ JOBS = {
     "pve:wide": (pve, "wide", 8000, 100_000),
     "pve:gwas": (pve, "gwas", 20_000, 200_000),
     "horseshoe:locus": (horseshoe, "locus", 2000, 1000),
-    "horseshoe:wide": (horseshoe, "wide", 6000, 1000),
+    "horseshoe:wide": (horseshoe, "wide", 2000, 500),
 }
 
 if __name__ == "__main__":
