@@ -65,12 +65,12 @@ def fit(
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
     _require_at_least(Integral, seed=(seed, 0), chains=(chains, 2), max_steps=(max_steps, 1))
     _require_at_least(Real, tolerance=(tolerance, 1e-6), max_seconds=(max_seconds, 1e-3), sigma=(sigma, 1e-300))
+    limits = Limits(chains, tolerance, max_steps, max_seconds)
     if isinstance(data, ManyTraitData):
         from priorzoo.inference.many_traits.fitting import fit_many_traits
 
         if sigma is not None or not intercept:
             raise InputError("sigma and intercept do not apply to many traits.")
-        limits = Limits(chains, tolerance, max_steps, max_seconds)
         return fit_many_traits(data, prior, method, seed, limits, standardize, progress)
     if sigma is not None and data.binary:
         raise InputError("sigma does not apply to a binary trait, whose liability has a residual variance of 1.")
@@ -83,7 +83,6 @@ def fit(
     with numerics(), threadpool_limits(1, user_api="blas"):
         setup = set_up(data, standardize, intercept, sigma)
         prior = prior.completed(setup.problem.predictors)
-        limits = Limits(chains, tolerance, max_steps, max_seconds)
         if method == "exact":
             posterior = enumerate_models(prior, likelihood, setup.problem, seed)
         elif method == "auto" and (found := sample_locus(prior, likelihood, setup.problem, seed, limits)):
@@ -114,8 +113,8 @@ def match_prior(prior: Any, data: Data | None) -> Prior:
         raise InputError(f"The prior must be a name or an instance such as priorzoo.Horseshoe(), not {prior!r}.")
     if data is None or not isinstance(given, pd.Series):
         return prior
-    by_group = "groups" in prior.needs and data.groups is not None
-    wanted = pd.Index(data.groups.categories if by_group and data.groups is not None else data.variants["variant"])
+    groups = data.groups if "groups" in prior.needs else None
+    wanted = pd.Index(data.variants["variant"] if groups is None else groups.categories)
     given = given.set_axis(given.index.astype(str))
     given = given[given.index.isin(wanted)]
     if given.index.has_duplicates:

@@ -46,7 +46,9 @@ def obstacle(prior: Prior, predictors: Predictors) -> str | None:
         sites = _sites(lambda given: (prior.probability(given), prior.slab_and_background(1.0, 1.0)), predictors)
         finest = "shared"
     else:
-        sites, finest = _sites(prior.scales, predictors), _unit(prior, predictors)
+        sites = _sites(prior.scales, predictors)
+        # Only a discrete site needs to know, and finding out traces the prior again.
+        finest = _unit(prior, predictors) if any(site["discrete"] for site in sites.values()) else "shared"
     for name, site in sites.items():
         if site["observed"]:
             return f"its site {name!r} is observed"
