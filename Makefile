@@ -26,5 +26,5 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	rm -rf build/typed && mkdir -p build/typed
 	cp -Rp interface build/typed/priorzoo
-	cp -Rp inputs models inference diagnostics build/typed/priorzoo
+	cp -Rp inputs models inference diagnostics studies build/typed/priorzoo
 	$(BIN)/mypy build/typed/priorzoo

@@ -59,6 +59,7 @@ _HOMES = {
     "inputs.torus.cis": ["scan_cis"],
     "inputs.torus.simulate": ["simulate_loci"],
     "diagnostics.torus": ["save_torus"],
+    "studies.comparison": ["Comparison", "compare"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_MODULES)

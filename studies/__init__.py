@@ -1,0 +1,1 @@
+"""Comparisons of priors and baselines, on simulated traits or by cross-validation."""
