@@ -112,5 +112,6 @@ class CoDataHorseshoe(HorseshoeFamily):
     def local_scales(self, predictors: Predictors) -> Array:
         location = predictors.annotations @ annotation_effects(predictors, self.annotation_scale, select=False)
         # By its quantile, which takes care of the normalising constant and lets the annotation effects move freely.
-        quantile, arc = predictors.each("local_quantile", dist.Uniform(0.0, 1.0)), jnp.pi / 2 + jnp.arctan(location)
-        return jnp.sqrt(1 + location**2) * jnp.sin(quantile * arc) / jnp.sin((1 - quantile) * arc)
+        quantile = predictors.each("local_quantile", dist.Uniform(0.0, 1.0))
+        slope = jnp.tan(quantile * (jnp.pi / 2 + jnp.arctan(location)))
+        return jnp.abs(slope * (1 + location**2) / (1 + slope * location))

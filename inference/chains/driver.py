@@ -16,7 +16,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from priorzoo.inference.chains.convergence import MOST_EFFECT_ERROR, UNWATCHED, Mixing, mixing, objections
-from priorzoo.inference.chains.rounds import DRAWS_PER_ROUND, compiled, first_state, run_round, take_leap
+from priorzoo.inference.chains.rounds import DRAWS_PER_ROUND, compiled, first_state, run_round
 from priorzoo.inference.chains.tally import FEWEST_BATCHES, Tally
 from priorzoo.inference.kernels.base import Kernel
 from priorzoo.inference.kernels.compiling import random_key
@@ -28,6 +28,7 @@ SHORTEST_ROUND = 1e4
 DEFAULT_BUDGET = 9e8
 STEPS_PER_ESTIMATE_COST = 2.0
 FEWEST_ESTIMATES = 6
+LEAPS_PER_ROUND, STEPS_BETWEEN_LEAPS = 8, 12
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,15 @@ class Chains:
         keys = [random_key(child) for child in np.random.SeedSequence(seed).spawn(count)]
         start = compiled(first_state, kernel, keys[0], self.on_device)
         self.states = [start(key, self.on_device) for key in keys]
-        self.costs, self.leaping = kernel.costs(problem, None), False
+        self.costs, self.axes = kernel.costs(problem, None), [None] * count
+        self.leaper: Kernel | None = None
 
     def schedule(self, most_steps: float = math.inf) -> tuple[int, int]:
         """Estimates in a round, and steps before each. Estimates take about a third of the time at most."""
         gap = math.ceil(STEPS_PER_ESTIMATE_COST * self.costs.estimate / self.costs.step + 1e-9)
         gap = int(min(gap, max(1, most_steps // 2)))
-        steps = max(DRAWS_PER_ROUND, min(most_steps, max(FEWEST_ESTIMATES * gap, SHORTEST_ROUND / self.costs.step)))
+        fewest = DRAWS_PER_ROUND if self.leaper is None else STEPS_BETWEEN_LEAPS
+        steps = max(fewest, min(most_steps, max(FEWEST_ESTIMATES * gap, SHORTEST_ROUND / self.costs.step)))
         return math.ceil(steps / gap), gap
 
     def advance(self, schedule: tuple[int, int]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -63,16 +66,20 @@ class Chains:
         arguments = (self.on_device, *map(np.int64, schedule))
         run = compiled(run_round, self.kernel, *self.states[0], *arguments)
 
-        def advance_one(state: tuple) -> tuple:
+        def advance_one(chain: int) -> tuple:
             with jax.enable_x64(True):  # the setting is per thread
-                if self.leaping:
-                    given = (state[0], self.on_device, *self.kernel.before_leap(state[0], self.problem))
-                    with self.compiling:
-                        leap = compiled(take_leap, self.kernel, *given)
-                    state = (leap(*given), state[1])
-                return jax.block_until_ready(run(*state, *arguments))
+                state, key, moments, draws = jax.block_until_ready(run(*self.states[chain], *arguments))
+                if self.leaper is None:
+                    return state, key, moments, draws
+                self.axes[chain] = axes = self.leaper.leap_axes(state, self.problem, self.axes[chain])
+                given = (state, key, self.on_device._replace(axes=axes), np.int64(LEAPS_PER_ROUND), np.int64(1))
+                with self.compiling:
+                    leap = compiled(run_round, self.leaper, *given)
+                # Only the leaps' draws are kept, since the shared parameters hardly move in the others.
+                state, key, more, draws = leap(*given)
+                return state, key, (np.asarray(moments) + np.asarray(more)) / 2, draws
 
-        results = list(self.pool.map(advance_one, self.states))
+        results = list(self.pool.map(advance_one, range(len(self.states))))
         self.states = [result[:2] for result in results]
         return jax.tree.map(lambda *chains: np.stack(chains), *(result[2:] for result in results))
 
@@ -89,7 +96,7 @@ class Chains:
         if self.kernel.tuned:
             changes["guide"] = self.kernel.guide(self.problem, np.nan_to_num(moments[0]).clip(0, 1))
         if lead:
-            self.leaping |= self.kernel.wants_leaps(self.problem, moments[0])
+            self.leaper = self.leaper or self.kernel.leaper(self.problem, moments[0])
             changes["leading"] = np.sort(np.argsort(-np.abs(moments[1]), kind="stable")[: len(self.problem.leading)])
         self.problem, self.on_device = (
             self.problem._replace(**changes),

@@ -43,10 +43,6 @@ def run_round(kernel: Kernel, state: Any, key: Array, problem: Problem, num_esti
     return state, next_key, sums / num_estimates, draws
 
 
-def take_leap(kernel: Kernel, state: Any, problem: Problem, *prepared: Array) -> Any:
-    return kernel.leap(state, problem, *prepared)
-
-
 def first_state(kernel: Kernel, key: Array, problem: Problem) -> tuple:
     """The state that a chain starts in, and the key of its estimates."""
     key, estimate_key = jax.random.split(key)

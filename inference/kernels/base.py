@@ -75,15 +75,12 @@ class Kernel(MCMCKernel):
         """Of one step and one estimate, judged by the latest draws if there are any."""
         raise NotImplementedError
 
-    def wants_leaps(self, problem: Problem, scores: Array) -> bool:
-        """Whether a dearer move between rounds will pay, judged by the PPIs or weights of the warm-up."""
-        return False
+    def leaper(self, problem: Problem, scores: Array) -> "Kernel | None":
+        """A kernel of dearer moves to follow each round, if the PPIs or weights of the warm-up say that it will pay."""
+        return None
 
-    def before_leap(self, state: Any, problem: Problem) -> tuple:
-        """What `leap` needs from NumPy's linear algebra, which a compiled round cannot call."""
-        raise NotImplementedError
-
-    def leap(self, state: Any, problem: Problem, *prepared: Array) -> Any:
+    def leap_axes(self, state: Any, problem: Problem, earlier: Any) -> Any:
+        """What a leaper needs from NumPy's linear algebra, which a compiled round cannot call."""
         raise NotImplementedError
 
     def enlarged(self, state: Any) -> Any:

@@ -1,7 +1,7 @@
-"""Metropolis updates of a few hyperparameters, one coordinate at a time."""
+"""Metropolis updates of a few hyperparameters: one coordinate at a time, or all along the gradient."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,11 @@ from jax import lax
 from jax.flatten_util import ravel_pytree
 
 from priorzoo.inference.kernels.design import at, put
-from priorzoo.inference.kernels.sites import Latents
+from priorzoo.inference.kernels.sites import Latents, choose
 from priorzoo.models.predictors import Array
 
-ACCEPTANCE = 0.35
+ACCEPTANCE, HAMILTONIAN_ACCEPTANCE = 0.35, 0.65
+LEAPFROG_STEPS = 3
 
 
 class Clock(NamedTuple):
@@ -76,3 +77,30 @@ def metropolis(
 
     position, _, strides = lax.fori_loop(0, 1 + num_steps, step, (start, 0.0, strides))
     return restore(position), strides
+
+
+def hamiltonian(
+    move: Callable[[Latents], tuple[Array, Any]], latents: Latents, strides: Array, key: Array, rate: Array
+) -> tuple[Any, Array]:
+    """One trajectory of a few leapfrog steps (Neal 2011), where `move` gives a log density and a result.
+
+    Returns the result where the chain ends up, and the log step sizes after learning at `rate`.
+    """
+    (start, unravel), (noise_key, key) = ravel_pytree(latents), jax.random.split(key)
+    width, test = jax.random.uniform(key, (2,))
+    size, momentum = jnp.exp(strides) * (0.5 + width), jax.random.normal(noise_key, start.shape)
+    evaluate = jax.value_and_grad(lambda position: move(unravel(position)), has_aux=True)
+
+    # Step 0 only looks at the start, so that the density is traced only once.
+    def step(count: Array, carry: tuple) -> tuple:
+        position, momentum, first, _ = carry
+        (log_density, result), force = evaluate(position)
+        kick = size * jnp.nan_to_num(force) / 2  # any force that depends on the position alone keeps the posterior
+        momentum += (count > 0) * kick
+        latest = (log_density - jnp.sum(momentum**2) / 2, result)
+        return position + size * (momentum + kick), momentum + kick, choose(count == 0, latest, first), latest
+
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(move, latents))
+    *_, first, last = lax.fori_loop(0, 1 + LEAPFROG_STEPS, step, (start, momentum, blank, blank))
+    accepted = accepts(test, last[0] - first[0])
+    return choose(accepted, last[1], first[1]), jnp.minimum(strides + rate * (accepted - HAMILTONIAN_ACCEPTANCE), 3)

@@ -16,6 +16,7 @@ class Problem(NamedTuple):
         leading: (few,) the variants whose effects are kept draw by draw.
         extras: whatever the kernel's `prepare` worked out from the genotypes.
         hints: (variant,) importance that the guide keeps whatever the chains have found.
+        axes: for one chain's round of leaps, whatever the kernel's `leap_axes` worked out from its state.
     """
 
     design: Design
@@ -26,6 +27,7 @@ class Problem(NamedTuple):
     leading: Array
     extras: Any = None
     hints: Array = 0.0
+    axes: Any = None
 
     @property
     def degrees_of_freedom(self) -> int:

@@ -18,12 +18,14 @@ class Response(NamedTuple):
         target: what the variants have to explain, with the covariates projected out.
         residual: target - X effects.
         offset: the part of a liability that the intercept and covariates make.
+        beyond: a number, what the offset and the liabilities' part in the basis add to the sum of squares.
     """
 
     target: Array
     residual: Array
     sigma: Array
     offset: Array
+    beyond: Array
 
     @property
     def genetic(self) -> Array:
@@ -38,43 +40,61 @@ def learns_sigma(likelihood: Likelihood) -> bool:
     return isinstance(likelihood, Gaussian) and likelihood.sigma is None
 
 
+def moves_sigma(likelihood: Likelihood) -> bool:
+    """Liabilities have a working sigma, which lets their scale and the effects' move together (Liu and Wu 1999)."""
+    return isinstance(likelihood, Probit) or learns_sigma(likelihood)
+
+
+def freedom_of(likelihood: Likelihood, problem: Problem) -> int:
+    """The terms in the residual sum of squares and in `Response.beyond`."""
+    return problem.degrees_of_freedom + 2 * len(problem.basis) * isinstance(likelihood, Probit)
+
+
 def first_response(likelihood: Likelihood, problem: Problem) -> Response:
     """With all effects at zero."""
-    target, offset, sigma = problem.trait, jnp.zeros_like(problem.trait), 1.0
+    target, offset, sigma, beyond = problem.trait, jnp.zeros_like(problem.trait), 1.0, 0.0
     if isinstance(likelihood, Probit):
-        target, offset = offset, offset + ndtri(problem.trait.mean())
+        # The liabilities are not drawn yet, so `beyond` stands for their whole sum of squares.
+        target, offset, beyond = offset, offset + ndtri(problem.trait.mean()), len(offset)
     elif likelihood.sigma is not None:
         sigma = likelihood.sigma
-    return Response(target, target, jnp.asarray(sigma, float), offset)
+    return Response(target, target, jnp.asarray(sigma, float), offset, jnp.asarray(beyond, float))
 
 
 def update_sigma(
     likelihood: Likelihood, response: Response, problem: Problem, energy: Array, count: Array, key: Array
 ) -> Response:
     """The `count` effects have `energy` = sum of (effect / prior scale)^2."""
-    if not learns_sigma(likelihood):
+    if not moves_sigma(likelihood):
         return response
-    return response._replace(sigma=draw_sigma(response.residual, energy, problem.degrees_of_freedom + count, key))
+    freedom = freedom_of(likelihood, problem) + count
+    return response._replace(sigma=draw_sigma(response.residual, energy + response.beyond, freedom, key))
 
 
 def draw_sigma(residual: Array, energy: Array, freedom: Array, key: Array) -> Array:
     return jnp.sqrt((jnp.sum(residual**2) + energy) / (2 * jax.random.gamma(key, freedom / 2)))
 
 
-def update_liabilities(likelihood: Likelihood, response: Response, problem: Problem, key: Array) -> Response:
-    """Albert and Chib (1993, JASA 88:669). X is orthogonal to the basis, so its coefficients are independent of it."""
+def update_liabilities(
+    likelihood: Likelihood, response: Response, problem: Problem, key: Array
+) -> tuple[Response, Array]:
+    """Albert and Chib (1993, JASA 88:669). X is orthogonal to the basis, so its coefficients are independent of it.
+
+    The working sigma goes back to 1, and the caller must multiply the effects by the factor that is returned.
+    """
     if not isinstance(likelihood, Probit):
-        return response
+        return response, 1.0
     liability_key, covariate_key = jax.random.split(key)
-    sign, genetic, basis = 2 * problem.trait - 1, response.genetic, problem.basis
-    mean = genetic + response.offset
+    sign, genetic, basis = 2 * problem.trait - 1, response.genetic / response.sigma, problem.basis
+    mean = genetic + response.offset / response.sigma
     tail = jax.random.uniform(liability_key, sign.shape) * ndtr(sign * mean)
     liability = mean - sign * ndtri(jnp.maximum(tail, 1e-300))
     coordinates = jnp.sum(basis * liability, axis=1)
     variance = 1 / (1 + 1 / (len(sign) * likelihood.covariate_scale**2))
     drawn = variance * coordinates + variance**0.5 * jax.random.normal(covariate_key, coordinates.shape)
     target = liability - coordinates @ basis
-    return Response(target, target - genetic, response.sigma, drawn @ basis)
+    beyond = jnp.sum((coordinates - drawn) ** 2 + (1 / variance - 1) * drawn**2)
+    return Response(target, target - genetic, jnp.ones(()), drawn @ basis, beyond), 1 / response.sigma
 
 
 def sparse_share(sparse: Array, background: Array) -> Array:

@@ -4,7 +4,7 @@ import pytest
 from studies import assert_agree, tiny
 
 import priorzoo as pz
-from priorzoo.inference.kernels.one_group.scale_mixture import ScaleMixtureGibbs
+from priorzoo.inference.kernels.one_group.scale_mixture import Leaps, ScaleMixtureGibbs
 from priorzoo.inference.kernels.one_group.shifts import Shifts
 
 
@@ -31,9 +31,9 @@ def test_binary_trait(name):
 def test_the_joint_draw_of_dense_priors_keeps_the_posterior(name, binary, monkeypatch):
     """With the sweep's own shifts of the shared scales and sigma off, only the joint draw moves them."""
     data, plain = tiny(binary), pz.fit(tiny(binary), name, tolerance=0.005)
-    monkeypatch.setattr(ScaleMixtureGibbs, "wants_leaps", lambda *_: True)
+    monkeypatch.setattr(ScaleMixtureGibbs, "leaper", lambda self, *_: Leaps(self.prior, self.likelihood, self.unit))
     if name != "regularised-horseshoe":  # whose scales are not proportional to the global one
         monkeypatch.setattr(Shifts, "scalars", lambda self, point, names, strides, *_: (point, strides))
-    monkeypatch.setattr(Shifts, "sigma", lambda self, point, strides, *_: (point, strides))
+    monkeypatch.setattr(Shifts, "sigma", lambda self, point, freedom, strides, *_: (point, strides))
     fresh = type("Fresh", (pz.PRIORS[name],), {})()  # a class of its own is compiled anew
     assert_agree(plain, pz.fit(data, fresh, tolerance=0.01, max_steps=30_000))

@@ -14,7 +14,7 @@ from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.sites import choose
 from priorzoo.models.predictors import Array
 
-NUM_TRIES = 4
+MOST_TRIES = 5  # for a group that the guide favours; the others get one
 
 
 class Groups(NamedTuple):
@@ -60,17 +60,16 @@ def with_axes(groups: Groups, design: Design) -> Groups:
 
 
 def sweep_groups(layer: Layer, problem: Problem, evaluate: Evaluate, shapes: Shapes, sigma: Array, key: Array) -> Layer:
-    design, groups = problem.design, problem.extras
+    design, groups, (noise_key, key) = problem.design, problem.extras, jax.random.split(key)
+    before = layer.scales[problem.predictors.membership] * layer.unit_effects
+    noise = sigma * jax.random.normal(noise_key, before.shape)
 
     def visit(group: Array, layer: Layer) -> Layer:
-        noise_key, move_key = jax.random.split(jax.random.fold_in(key, group))
+        move_key, representative = jax.random.fold_in(key, group), at(groups.members, at(groups.starts, group))
         old_scale, spectrum = at(layer.scales, group), at(groups.spectrum, group)
 
-        def noise(variant: Array) -> Array:
-            return sigma * jax.random.normal(jax.random.fold_in(noise_key, variant))
-
         def project(totals: Array, j: Array) -> Array:
-            values = jnp.stack([design.score(j, layer.residual), old_scale * at(layer.unit_effects, j), noise(j)])
+            values = jnp.stack([design.score(j, layer.residual), at(before, j), at(noise, j)])
             return totals + values[:, None] * at(groups.axes, j)
 
         scores, effects, noises = groups.fold(group, project, jnp.zeros((3, len(spectrum))))
@@ -86,14 +85,16 @@ def sweep_groups(layer: Layer, problem: Problem, evaluate: Evaluate, shapes: Sha
         def attempt(number: Array, old: tuple) -> tuple:
             proposal_key, test_key = jax.random.split(jax.random.fold_in(move_key, number))
             latents, log_ratio = propose(old[0], shapes, proposal_key, jnp.where(number % 2, 2.5, 1.25))
-            representative = at(groups.members, at(groups.starts, group))
             scale, log_prior = (x[0] for x in evaluate(representative[None], jax.tree.map(jnp.atleast_1d, latents)))
             new = (latents, scale, log_prior, log_evidence(scale), old[4] - switched_on(old[0], latents))
             log_ratio += new[2] + new[3] - old[2] - old[3]
             return choose(accepts(jax.random.uniform(test_key), log_ratio) & (new[4] >= 0), new, old)
 
         own = jax.tree.map(lambda array: at(array, group), layer[:3])
-        *own, _, room = lax.fori_loop(0, NUM_TRIES, attempt, (*own, log_evidence(old_scale), layer.room))
+        place = at(problem.guide.places, representative)
+        interest = len(before) * problem.guide.mass(place, place + 1)
+        num_tries = jnp.where(interest > 1, MOST_TRIES, 1)
+        *own, _, room = lax.fori_loop(0, num_tries, attempt, (*own, log_evidence(old_scale), layer.room))
         scale = own[1]
         pivots = 1 + scale**2 * spectrum
         # The noise is right as it stands off the axes; along them it is replaced by a draw from the posterior.
@@ -101,8 +102,8 @@ def sweep_groups(layer: Layer, problem: Problem, evaluate: Evaluate, shapes: Sha
 
         def redraw(carry: tuple, j: Array) -> tuple:
             unit_effects, residual = carry
-            unit = noise(j) + jnp.sum(at(groups.axes, j) * correction)
-            return put(unit_effects, j, unit), design.add(residual, j, old_scale * at(unit_effects, j) - scale * unit)
+            unit = at(noise, j) + jnp.sum(at(groups.axes, j) * correction)
+            return put(unit_effects, j, unit), design.add(residual, j, at(before, j) - scale * unit)
 
         arrays = jax.tree.map(lambda array, value: put(array, group, value), layer[:3], tuple(own))
         return Layer._make((*arrays, *groups.fold(group, redraw, (layer.unit_effects, layer.residual)), room))

@@ -51,7 +51,7 @@ def propose(latents: Latents, shapes: Shapes, key: Array, stretch: Array) -> tup
     for number, (name, old) in enumerate(latents.items()):
         kind, size = jax.random.uniform(jax.random.fold_in(key, number), (2, *old.shape), minval=1e-300)
         if old.dtype == bool:
-            proposal[name] = old ^ (kind < 0.6)
+            proposal[name] = old ^ (kind < 0.9)
             continue
         centre, spread = shapes[name][0], stretch * shapes[name][1] / LOGISTIC_SPREAD
         noise, distance = logit(size), jnp.abs(old - centre) / spread

@@ -13,11 +13,17 @@ from priorzoo.inference.kernels.guide import Guide
 from priorzoo.inference.kernels.metropolis import Clock, first_strides
 from priorzoo.inference.kernels.one_group.group_sweep import list_groups, sweep_groups, with_axes
 from priorzoo.inference.kernels.one_group.layers import Layer, Shapes, shapes_of
-from priorzoo.inference.kernels.one_group.leap import leap, scaled_axes
+from priorzoo.inference.kernels.one_group.leap import Axes, leap, scaled_axes
 from priorzoo.inference.kernels.one_group.shifts import Point, Shifts, Units
 from priorzoo.inference.kernels.one_group.variant_sweep import num_pair_moves, sweep_variants
 from priorzoo.inference.kernels.problem import Problem
-from priorzoo.inference.kernels.response import describe_fit, first_response, learns_sigma, update_liabilities
+from priorzoo.inference.kernels.response import (
+    describe_fit,
+    first_response,
+    freedom_of,
+    moves_sigma,
+    update_liabilities,
+)
 from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, replay
 from priorzoo.models.inclusion import Indicators
 from priorzoo.models.predictors import Array
@@ -85,9 +91,10 @@ class ScaleMixtureGibbs(Kernel):
             point, strides["vectors"] = shifts.vectors(point, names["vectors"], strides["vectors"], keys[3], rate)
         if self.unit == "variant" and point.latents["group"]:
             point = shifts.groups(point, keys[4])
-        if learns_sigma(self.likelihood):
-            point, strides["sigma"] = shifts.sigma(point, strides["sigma"], keys[5], rate)
-        point = point._replace(response=update_liabilities(self.likelihood, point.response, problem, keys[6]))
+        if moves_sigma(self.likelihood):
+            freedom = freedom_of(self.likelihood, problem)
+            point, strides["sigma"] = shifts.sigma(point, freedom, strides["sigma"], keys[5], rate)
+        point = self._with_liabilities(point, problem, keys[6])
         shapes = jax.tree.map(
             lambda old, new: old + rate * (new - old), state.shapes, shapes_of(point.latents[self.unit])
         )
@@ -105,21 +112,12 @@ class ScaleMixtureGibbs(Kernel):
         """The sweep serves the bulk of the variants, so only what a weight has beyond theirs counts."""
         return super().guide(problem, (scores - (len(scores) > 100) * min(0.5, np.quantile(scores, 0.75))).clip(0))
 
-    def wants_leaps(self, problem: Problem, scores: Array) -> bool:
+    def leaper(self, problem: Problem, scores: Array) -> Kernel | None:
         """If the bulk of the variants fits a good part of the samples between them."""
         count, num_samples = problem.design.codes.shape
         affordable = num_samples <= min(MOST_LEAP_SAMPLES, 2 * count)
-        return affordable and count * float(np.median(scores)) > num_samples / 20
-
-    def before_leap(self, state: MixtureState, problem: Problem) -> tuple:
-        return scaled_axes(problem.design, self._units(problem).spread(np.asarray(state.point.scales)))
-
-    def leap(self, state: MixtureState, problem: Problem, *prepared: Array) -> MixtureState:
-        (spectrum, axes), (key, rng_key) = prepared, jax.random.split(state.rng_key)
-        point = leap(
-            state.point, self._units(problem), state.slopes, spectrum, axes, learns_sigma(self.likelihood), key
-        )
-        return state._replace(point=point, rng_key=rng_key)
+        dense = count * float(np.median(scores)) > num_samples / 20
+        return Leaps(self.prior, self.likelihood, self.unit) if affordable and dense else None
 
     def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
         count, num_samples = problem.design.codes.shape
@@ -162,6 +160,10 @@ class ScaleMixtureGibbs(Kernel):
         response = point.response._replace(residual=layer.residual)
         return Point(point.latents | {self.unit: layer.latents}, layer.scales, layer.unit_effects, response)
 
+    def _with_liabilities(self, point: Point, problem: Problem, key: Array) -> Point:
+        response, factor = update_liabilities(self.likelihood, point.response, problem, key)
+        return point._replace(unit_effects=factor * point.unit_effects, response=response)
+
     def _refreshed(self, point: Point, problem: Problem, clock: Clock) -> Point:
         """Scaling the effects again and again would amplify a running residual's rounding."""
         residual = lax.cond(
@@ -182,6 +184,19 @@ class ScaleMixtureGibbs(Kernel):
         return state._replace(draw=draw)
 
 
+@dataclass(frozen=True)
+class Leaps(ScaleMixtureGibbs):
+    """Each step draws the shared scales, sigma and all the effects at once, and leaves the local scales alone."""
+
+    def leap_axes(self, state: MixtureState, problem: Problem, earlier: Axes | None) -> Axes:
+        return scaled_axes(problem.design, self._units(problem).spread(np.asarray(state.point.scales)), earlier)
+
+    def advance(self, state: MixtureState, problem: Problem) -> MixtureState:
+        keys = jax.random.split(state.rng_key, 3)
+        point = leap(state.point, self._units(problem), state.slopes, self.likelihood, keys[0])
+        return state._replace(point=self._with_liabilities(point, problem, keys[1]), rng_key=keys[2])
+
+
 def _by_kind(shared: Latents) -> dict[str, list[str]]:
     return {
         "scalars": [name for name, u in shared.items() if not u.ndim],
@@ -198,9 +213,9 @@ def _slopes(latents: dict[str, Latents], units: Units) -> dict[str, Array]:
         ).result
         return jnp.sum(jnp.log(jnp.where(scales > 0, scales, 1))) / jnp.maximum(1, jnp.sum(scales > 0))
 
-    slopes = jax.grad(typical_log_scale)(
-        {n: u for layer in latents.values() for n, u in layer.items() if u.dtype != bool}
-    )
+    continuous = {n: u for layer in latents.values() for n, u in layer.items() if u.dtype != bool}
+    centred = {n: 0 * continuous[n] for n in _by_kind(latents["shared"])["vectors"] if n in continuous}
+    slopes = jax.grad(typical_log_scale)(continuous | centred)
     # A scale is nearly always a simple power of a latent, and only the exact power carries effects at no cost.
     slopes = {name: jnp.round(2 * slope.sum()) / 2 for name, slope in slopes.items()}
     return {name: jnp.where(jnp.abs(slope) <= 2, slope, 0) for name, slope in slopes.items()}

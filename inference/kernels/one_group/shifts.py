@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from priorzoo.inference.kernels.design import at, put
-from priorzoo.inference.kernels.metropolis import accepts, jump, metropolis
+from priorzoo.inference.kernels.metropolis import accepts, hamiltonian, jump, metropolis
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import Response
 from priorzoo.inference.kernels.sites import Latents, Replay
@@ -96,32 +96,35 @@ class Shifts:
         """Shared vectors, which move each scale differently. The carried units keep their unit effects."""
         response, energies = point.response, self._energies(point)
 
-        def move(shared: Latents) -> tuple[Point, Array]:
+        def move(shared: Latents) -> tuple[Array, Point]:
             latents = point.latents | {"shared": point.latents["shared"] | shared}
             run = self.units.replay(latents)
             stretch = jnp.where(self.held, _ratio(point.scales, run.result), 1)
             change = self.units.spread(jnp.where(self.held, 0, point.scales - run.result)) * point.unit_effects
-            residual = response.residual + self.design.times(change)
+            fixed = lax.stop_gradient(change)
+            residual = response.residual + self.design.times(fixed)
+            misfit = jnp.sum(residual**2) / 2
+            if smooth:  # the term is zero, and gives the gradient that the loops over the genotypes cannot
+                misfit += jnp.sum(self.design.scores(residual) * (change - fixed))
             log_density = run.log_density() + jnp.sum(self._terms(run.result, stretch, energies))
-            moved = Point(
-                latents,
-                run.result,
-                point.unit_effects * self.units.spread(stretch),
-                response._replace(residual=residual),
-            )
-            return moved, log_density - jnp.sum(residual**2) / (2 * response.sigma**2)
+            unit_effects = point.unit_effects * self.units.spread(stretch)
+            moved = Point(latents, run.result, unit_effects, response._replace(residual=residual))
+            return log_density - misfit / response.sigma**2, moved
 
         start = {name: point.latents["shared"][name] for name in names}
+        if smooth := all(latent.dtype != bool for latent in start.values()):
+            return hamiltonian(move, start, strides, key, rate)
         shared, strides = metropolis(
-            lambda shared: move(shared)[1], start, strides, key, rate, 2 + min(len(strides) // 4, 12)
+            lambda shared: move(shared)[0], start, strides, key, rate, 2 + min(len(strides) // 4, 12)
         )
-        return move(shared)[0], strides
+        return move(shared)[1], strides
 
-    def sigma(self, point: Point, strides: Array, key: Array, rate: Array) -> tuple[Point, Array]:
+    def sigma(self, point: Point, freedom: int, strides: Array, key: Array, rate: Array) -> tuple[Point, Array]:
         response, carried = point.response, self.carried(point)
         misfit = _misfit(carried, response.residual)
-        count = self.units.problem.degrees_of_freedom + jnp.sum(self.held * self.units.sizes)
+        count = freedom + jnp.sum(self.held * self.units.sizes)
         total = jnp.sum(response.residual**2) + response.sigma**2 * jnp.sum(self.held * self._energies(point))
+        total += response.beyond
 
         def log_density(change: Latents) -> Array:
             growth = jnp.exp(change["log"])

@@ -44,8 +44,7 @@ class Background(NamedTuple):
 
     def mean_effects(self, design: Design, coordinates: Array) -> Array:
         """The smallest effects (variant,) whose genetic values have these coordinates."""
-        dual = self.combine(coordinates / self.spectrum)
-        return lax.map(lambda variant: design.score(variant, dual), jnp.arange(len(self.leverages)))
+        return design.scores(self.combine(coordinates / self.spectrum))
 
     def draw_effects(self, design: Design, coordinates: Array, spread: Array, key: Array) -> Array:
         """Effects (variant,) with prior standard deviation `spread`, given those coordinates."""

@@ -87,7 +87,9 @@ class CollapsedGibbs(Kernel):
         keys = jax.random.split(state.rng_key, 5)
         state = self._update_inclusion(self._update_model(state, problem, keys[0]), problem, keys[1])
         state = self._update_scales(state, problem, keys[2])
-        response = update_liabilities(self.likelihood, state.response, problem, keys[3])
+        response, factor = update_liabilities(self.likelihood, state.response, problem, keys[3])
+        model = state.model._replace(effects=factor * state.model.effects)
+        state = state._replace(model=model, background=jax.tree.map(lambda part: factor * part, state.background))
         return state._replace(response=response, clock=state.clock.tick(), rng_key=keys[4])
 
     def estimate(self, state: CollapsedState, problem: Problem, key: Array) -> Array:
