@@ -49,6 +49,9 @@ class Design(NamedTuple):
         """The column times a vector from which the intercept and covariates are already projected out."""
         return at(self.scales, variant) * jnp.sum(self._filled(variant) * residual)
 
+    def norm(self, variant: Array) -> Array:
+        return at(self.norms, variant)
+
     def scores(self, residual: Array) -> Array:
         """`score` for every variant (variant,)."""
         return lax.map(lambda variant: self.score(variant, residual), jnp.arange(len(self.norms)))

@@ -121,7 +121,8 @@ class ScaleMixtureGibbs(Kernel):
 
     def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
         count, num_samples = problem.design.codes.shape
-        return Costs(20 + (count + 3 * num_pair_moves(count)) * (0.3 + num_samples / 2000), 0.003 * count)
+        num_pairs = num_pair_moves(count, isinstance(self.prior, Indicators))
+        return Costs(20 + (count + 3 * num_pairs) * (0.3 + num_samples / 2000), 0.003 * count)
 
     def _most(self, problem: Problem) -> int:
         return (self.prior.size_limit() if isinstance(self.prior, Indicators) else None) or problem.predictors.count

@@ -14,8 +14,9 @@ from priorzoo.models.predictors import Array
 SWEEP_STRETCH, PAIR_STRETCH = 1.4, 3.0
 
 
-def num_pair_moves(count: int) -> int:
-    return 0 if count == 1 else min(count, 30 + count // 25, 2000)
+def num_pair_moves(count: int, indicators: bool) -> int:
+    """Indicators get more, since their PPIs are the last thing to settle."""
+    return 0 if count == 1 else min(count, 30 + count // (5 if indicators else 25), 2000)
 
 
 def sweep_variants(
@@ -43,7 +44,7 @@ def sweep_variants(
         return _update_pair(layer, problem, evaluate, variants, proposal, log_ratio, sigma, update_key)
 
     layer = _update_each(layer, problem, evaluate, shapes, sigma, single_key)
-    return lax.fori_loop(0, num_pair_moves(count), pair, layer)
+    return lax.fori_loop(0, num_pair_moves(count, "included" in layer.latents), pair, layer)
 
 
 def _update_each(layer: Layer, problem: Problem, evaluate: Evaluate, shapes: Shapes, sigma: Array, key: Array) -> Layer:

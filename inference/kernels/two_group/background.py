@@ -9,18 +9,44 @@ from jax import lax
 
 from priorzoo.inference.kernels.design import Design, at
 from priorzoo.inputs.errors import InputError
-from priorzoo.inputs.genotypes import block_slices
+from priorzoo.inputs.genotypes import allocate, block_slices
 from priorzoo.models.predictors import Array
 
 MOST_AXES = 20_000
 
 
+class Rotated(NamedTuple):
+    """A stand-in for a `Design`, with columns (variant, axis) along the axes, each axis times its weight."""
+
+    codes: Array
+    weights: Array = 1.0
+
+    def column(self, variant: Array) -> Array:
+        return at(self.codes, variant).astype(float) * self.weights
+
+    def score(self, variant: Array, residual: Array) -> Array:
+        return jnp.sum(self.column(variant) * residual)
+
+    def norm(self, variant: Array) -> Array:
+        return jnp.sum(self.column(variant) ** 2)
+
+
 class Background(NamedTuple):
-    """X X' = axes' diag(spectrum) axes, and each variant's leverage (variant,) on those axes (axis, sample)."""
+    """X X' = axes' diag(spectrum) axes, for axes (axis, sample).
+
+    Attributes:
+        leverages: (variant,) on those axes.
+        columns: (variant, axis) each variant's coordinates, in single precision.
+    """
 
     axes: Array
     spectrum: Array
     leverages: Array
+    columns: Array
+
+    def whitened(self, scale: Array) -> Rotated:
+        """The design under which a background of this scale, integrated out, leaves independent noise."""
+        return Rotated(self.columns, lax.rsqrt(1 + scale**2 * self.spectrum))
 
     def coordinates(self, vector: Array) -> Array:
         return jnp.sum(self.axes * vector, axis=1)
@@ -66,5 +92,8 @@ def find_background(design: Design) -> Background:
         axes = vectors.T
     kept = spectrum > 1e-10 * spectrum[-1]
     axes, spectrum = np.ascontiguousarray(axes[kept]), spectrum[kept]
-    leverages = np.concatenate([(design.dense(block) @ axes.T) ** 2 @ (1 / spectrum) for block in blocks])
-    return Background(axes, spectrum, leverages.clip(max=1))
+    rotated, leverages = allocate(count, len(axes), np.float32), np.zeros(count)
+    for block in blocks:
+        rotated[block] = columns = design.dense(block) @ axes.T
+        leverages[block] = columns**2 @ (1 / spectrum)
+    return Background(axes, spectrum, leverages.clip(max=1), rotated)

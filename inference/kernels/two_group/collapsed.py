@@ -22,7 +22,7 @@ from priorzoo.inference.kernels.response import (
     update_sigma,
 )
 from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, replay
-from priorzoo.inference.kernels.two_group.background import find_background
+from priorzoo.inference.kernels.two_group.background import Rotated, find_background
 from priorzoo.inference.kernels.two_group.page import Target, blank_page, draw_effects, enter, wander
 from priorzoo.inference.kernels.two_group.rao_blackwell import conditional_moments, expected_visits
 from priorzoo.inference.kernels.two_group.sparse import Sparse, log_slab_density
@@ -36,7 +36,7 @@ MOVES_PER_VARIANT = 5
 
 
 class CollapsedState(NamedTuple):
-    """`background`, if the prior has one, is its genetic values (sample,) and their coordinates (axis,)."""
+    """`background`, if the prior has one, is its genetic values (sample,), and their and the target's coordinates."""
 
     draw: dict[str, Array]
     model: Sparse
@@ -54,14 +54,17 @@ class CollapsedState(NamedTuple):
 class CollapsedGibbs(Kernel):
     """One step renews the model page by page, then the hyperparameters, then the likelihood's own variables.
 
-    Its cost does not grow with the number of variants, unless each has its own inclusion probability.
+    Its cost does not grow with the number of variants, unless each has its own inclusion probability. A background is
+    integrated out until the last of the hyperparameters has moved.
     """
 
     prior: TwoGroup
 
     def prepare(self, problem: Problem) -> Problem:
         problem = self.hinted(problem)
-        return problem._replace(extras=find_background(problem.design)) if self.prior.has_background else problem
+        if not self.prior.has_background:
+            return problem
+        return problem._replace(extras=find_background(problem.design))
 
     def init(self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: Any) -> Any:
         (problem,) = model_args
@@ -77,7 +80,9 @@ class CollapsedGibbs(Kernel):
         model = Sparse(size, variants.astype(int) % count, jnp.zeros(capacity), jnp.ones(capacity))
         strides = (first_strides(inclusion), first_strides(slab), first_strides(slab))
         response, clock = first_response(self.likelihood, problem), Clock(jnp.zeros((), int), jnp.asarray(num_warmup))
-        background = (0 * problem.trait, 0 * problem.extras.spectrum) if self.prior.has_background else None
+        background = None
+        if self.prior.has_background:
+            background = (0 * problem.trait, 0 * problem.extras.spectrum, problem.extras.coordinates(response.target))
         state = CollapsedState(
             {}, model, response, background, inclusion, slab, strides, jnp.array(False), clock, rng_key
         )
@@ -85,8 +90,17 @@ class CollapsedGibbs(Kernel):
 
     def advance(self, state: CollapsedState, problem: Problem) -> CollapsedState:
         keys = jax.random.split(state.rng_key, 5)
-        state = self._update_inclusion(self._update_model(state, problem, keys[0]), problem, keys[1])
-        state = self._update_scales(state, problem, keys[2])
+        seen, residual, target_axes = problem, state.response.residual, None
+        if self.prior.has_background:
+            binary, background = isinstance(self.likelihood, Probit), problem.extras
+            target_axes = background.coordinates(state.response.target) if binary else state.background[2]
+            whitened = background.whitened(self._scales(state.slab, 1.0, problem).result[1])
+            seen, residual = (
+                problem._replace(design=whitened),
+                whitened.weights * target_axes - state.model.times(whitened),
+            )
+        state = self._update_inclusion(self._update_model(state, seen, residual, keys[0]), problem, keys[1])
+        state = self._update_scales(state, problem, target_axes, keys[2])
         response, factor = update_liabilities(self.likelihood, state.response, problem, keys[3])
         model = state.model._replace(effects=factor * state.model.effects)
         state = state._replace(model=model, background=jax.tree.map(lambda part: factor * part, state.background))
@@ -139,7 +153,7 @@ class CollapsedGibbs(Kernel):
             width = problem.predictors.annotations.shape[1]
             cost += _num_inclusion_steps(2 * width) * num_variants * (0.01 + width / 10_000)
         if self.prior.has_background:
-            cost += min(num_samples, num_variants) * (num_samples / 2500 + 0.1)
+            cost += min(num_samples, num_variants) * (num_samples / 5000 + 0.1)
         return cost + isinstance(self.likelihood, Probit) * num_samples / 15
 
     def _most(self, count: int) -> int:
@@ -157,7 +171,7 @@ class CollapsedGibbs(Kernel):
         log_odds = logit(replay(self.prior.probability, problem.predictors, state.inclusion).result)
         return lambda variant: at(log_odds, variant) if jnp.ndim(log_odds) else log_odds
 
-    def _update_model(self, state: CollapsedState, problem: Problem, key: Array) -> CollapsedState:
+    def _update_model(self, state: CollapsedState, problem: Problem, residual: Array, key: Array) -> CollapsedState:
         """Cut the genome into stretches of equal proposal weight, at a random offset, and renew each as a page.
 
         The number of pages must not depend on the model that they change. So model sizes are cut at random into
@@ -201,10 +215,10 @@ class CollapsedGibbs(Kernel):
             return rest.joined(members), residual, last, jnp.maximum(peak, rest.size + largest)
 
         zero = jnp.zeros((), int)
-        start = (state.model, state.response.residual, zero, zero)
-        model, residual, _, peak = lax.fori_loop(0, num_pages + ~whole, renew, start)
+        start = (state.model, residual, zero, zero)
+        model, _, _, peak = lax.fori_loop(0, num_pages + ~whole, renew, start)
         cramped = state.cramped | (peak >= capacity) & (capacity < self._most(count))
-        return state._replace(model=model, response=state.response._replace(residual=residual), cramped=cramped)
+        return state._replace(model=model, cramped=cramped)
 
     def _log_model_prior(self, inclusion: Latents, model: Sparse, problem: Problem) -> Array:
         run = replay(self.prior.probability, problem.predictors, inclusion)
@@ -220,7 +234,7 @@ class CollapsedGibbs(Kernel):
         )
         return state._replace(inclusion=inclusion, strides=(strides, *state.strides[1:]))
 
-    def _update_scales(self, state: CollapsedState, problem: Problem, key: Array) -> CollapsedState:
+    def _update_scales(self, state: CollapsedState, problem: Problem, target_axes: Array, key: Array) -> CollapsedState:
         """The slab's parameters and sigma, with any background integrated out and then drawn again.
 
         The slab moves twice: holding the effects, which suits strong data, and scaling them, which suits weak.
@@ -229,11 +243,7 @@ class CollapsedGibbs(Kernel):
         background = problem.extras if self.prior.has_background else None
         # Worked out afresh, because scaling the effects again and again would amplify a running residual's rounding.
         response = response._replace(residual=response.target - model.times(problem.design))
-        if background:
-            target_axes, genetic_axes = (
-                background.coordinates(response.target),
-                background.coordinates(response.genetic),
-            )
+        genetic_axes = model.times(Rotated(background.columns)) if background else None
         variance, genetic, sigma = model.variance(problem.predictors), response.genetic, response.sigma
         explained, aligned = jnp.sum(genetic**2), jnp.sum(genetic * response.target)
         energy = explained if self.prior.zellner else model.energy()
@@ -271,7 +281,7 @@ class CollapsedGibbs(Kernel):
         )
         if background:
             coordinates = background.draw(spread, target_axes - factor * genetic_axes, response.sigma, keys[3])
-            state = state._replace(background=(background.combine(coordinates), coordinates))
+            state = state._replace(background=(background.combine(coordinates), coordinates, target_axes))
             response = response._replace(residual=response.residual - state.background[0])
         model, strides = (
             model._replace(effects=model.effects * factor),

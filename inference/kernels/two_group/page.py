@@ -103,7 +103,7 @@ def enter(page: Page, problem: Problem, count: Array, entry: Callable[[Array], t
             return write(gram, other, problem.design.score(at(page.variants, other), column))
 
         gram = write(page.gram, jnp.asarray(trait_row), jnp.sum(column * page.trait))
-        gram = lax.fori_loop(0, page.size, multiply, write(gram, row, at(problem.design.norms, variant)))
+        gram = lax.fori_loop(0, page.size, multiply, write(gram, row, problem.design.norm(variant)))
         return Page(page.size + 1, page.rows, variants, factors, page.trait, gram)
 
     return lax.fori_loop(0, count, append, page)

@@ -8,6 +8,7 @@ from jax import lax
 from jax.scipy.special import logit
 
 from priorzoo.inference.kernels.design import Design, at, put
+from priorzoo.inference.kernels.two_group.background import Rotated
 from priorzoo.models.predictors import Array, Predictors
 
 
@@ -64,7 +65,7 @@ class Sparse(NamedTuple):
     def energy(self) -> Array:
         return self.fold(lambda total, _, effect, factor: total + (effect / factor) ** 2, 0.0)
 
-    def times(self, design: Design) -> Array:
+    def times(self, design: Design | Rotated) -> Array:
         """X effects (sample,)."""
         start = jnp.zeros(design.codes.shape[1])
         return self.fold(lambda total, variant, effect, _: total + effect * design.column(variant), start)
