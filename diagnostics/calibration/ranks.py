@@ -10,8 +10,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from numpyro import handlers
+from scipy import stats
 
+from priorzoo.diagnostics.style import BAND, GREY, axes_or_new
 from priorzoo.inference.chains.driver import Chains
 from priorzoo.inference.fitting import match_prior
 from priorzoo.inference.kernels.compiling import numerics
@@ -29,11 +32,42 @@ from priorzoo.models.prior import Prior
 MOST_EXPLAINED = 0.7
 BATCH = 1000
 LONGEST = 16
+MOST_NAMED = 6
+
+
+class SimulationRanks(pd.DataFrame):
+    """A table with a row for each replicate and a column of ranks for each quantity."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self)
+
+    @property
+    def p_values(self) -> pd.Series:
+        """Of the Kolmogorov-Smirnov test that a quantity's ranks are uniform, with no correction for their number."""
+        return self.table.apply(lambda ranks: stats.kstest(ranks, "uniform").pvalue).rename("p_value")
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Each quantity's ECDF less the uniform one, with ArviZ's band, which holds one uniform curve 99% of the time.
+
+        The least uniform quantities are named. A hump means bias, and a wave a posterior too narrow or too wide.
+        """
+        from arviz_stats.ecdf_utils import ecdf_pit
+
+        ax = axes_or_new(ax, 6.4)
+        points, _, lower, upper = ecdf_pit(self.iloc[:, 0].to_numpy(), 0.99, 1000)
+        ax.fill_between(points, lower - points, upper - points, color=BAND, linewidth=0)
+        for place, name in enumerate(self.p_values.sort_values().index):
+            look = {"label": name} if place < MOST_NAMED else {"color": GREY, "linewidth": 0.5, "zorder": 1}
+            ax.plot(points, stats.ecdf(self[name]).cdf.evaluate(points) - points, **look)
+        ax.set(xlabel="Rank of the truth among the draws", ylabel="ECDF less uniform", xlim=(0, 1))
+        ax.legend(frameon=False, fontsize=8, ncols=3)
+        return ax
 
 
 def simulation_ranks(
     prior: Prior | str, data: Data, *, replicates: int = 200, steps: int = 1000, seed: int = 0
-) -> pd.DataFrame:
+) -> SimulationRanks:
     """Where the truth falls among the posterior draws, from 0 to 1, for traits simulated from the prior.
 
     If the sampler is right, every column is uniform. `data` gives the genotypes, covariates and kind of trait, and
@@ -60,7 +94,7 @@ def simulation_ranks(
             draws = {name: values[0] for name, values in chain.advance((1, length))[1].items()}
             draws, truth = _with_effects(draws, inverse), _with_effects(truth, inverse)
             rows.append({name: _rank(x, draws[name], rng) for name, x in truth.items() if name in draws and not x.ndim})
-    return pd.DataFrame(rows)
+    return SimulationRanks(rows)
 
 
 def _studies(prior: Prior, likelihood: Likelihood, problem: Problem, seed: int) -> Iterator[tuple[np.ndarray, dict]]:

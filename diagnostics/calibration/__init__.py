@@ -1,0 +1,1 @@
+"""Whether probabilities, error rates and posteriors mean what they say."""
