@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from priorzoo.inference.chains.driver import Limits, sample
 from priorzoo.inference.exact import enumerate_models
@@ -21,11 +20,15 @@ from priorzoo.inference.setup import set_up
 from priorzoo.inference.square_root import through_square_root
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.genotypes import one_thread
 from priorzoo.inputs.labels import examples
 from priorzoo.inputs.many_traits.data import ManyTraitData
 from priorzoo.models.likelihood import Gaussian, Probit
 from priorzoo.models.prior import Prior
 from priorzoo.models.zoo import make_prior
+
+# From these sizes a GPU is faster, for NUTS and for the tuned kernels. A tall continuous trait is compressed first.
+GPU_GENOTYPES, GPU_SAMPLES = 500_000, 300_000
 
 
 def fit(
@@ -79,8 +82,12 @@ def fit(
     sigma = sigma or data.known_sigma
     likelihood = Probit() if data.binary else Gaussian(sigma=None if sigma is None else 1.0)
 
-    # BLAS rounds differently on different numbers of threads, and a chain would amplify the difference.
-    with numerics(), threadpool_limits(1, user_api="blas"):
+    wide = (
+        data.genotypes.codes.size >= GPU_GENOTYPES
+        if method == "nuts"
+        else data.binary and data.num_samples >= GPU_SAMPLES
+    )
+    with numerics(wide), one_thread():
         setup = set_up(data, standardize, intercept, sigma)
         prior = prior.completed(setup.problem.predictors)
         if method == "exact":

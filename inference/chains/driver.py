@@ -19,7 +19,7 @@ from priorzoo.inference.chains.convergence import MOST_EFFECT_ERROR, UNWATCHED, 
 from priorzoo.inference.chains.rounds import DRAWS_PER_ROUND, compiled, first_state, run_round
 from priorzoo.inference.chains.tally import FEWEST_BATCHES, Tally
 from priorzoo.inference.kernels.base import Kernel
-from priorzoo.inference.kernels.compiling import random_key
+from priorzoo.inference.kernels.compiling import current_device, random_key
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.posterior import Posterior
 
@@ -63,11 +63,11 @@ class Chains:
 
     def advance(self, schedule: tuple[int, int]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """One round: mean estimates (chain, 3, variant) and draws (chain, draw, ...)."""
-        arguments = (self.on_device, *map(np.int64, schedule))
+        arguments, device = (self.on_device, *map(np.int64, schedule)), current_device()
         run = compiled(run_round, self.kernel, *self.states[0], *arguments)
 
         def advance_one(chain: int) -> tuple:
-            with jax.enable_x64(True):  # the setting is per thread
+            with jax.enable_x64(True), jax.default_device(device):  # the settings are per thread
                 state, key, moments, draws = jax.block_until_ready(run(*self.states[chain], *arguments))
                 if self.leaper is None:
                     return state, key, moments, draws

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from priorzoo.inference.kernels.base import Kernel
-from priorzoo.inference.kernels.compiling import compile_whole
+from priorzoo.inference.kernels.compiling import compile_whole, current_device
 from priorzoo.inference.kernels.design import put
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.models.predictors import Array
@@ -60,11 +60,12 @@ def _is_weak(leaf: Array) -> bool:
 def compiled(function: Callable, kernel: Kernel, *arguments: Any) -> Callable:
     """`function(kernel, ...)` for arguments of these shapes."""
     leaves, structure = jax.tree.flatten(arguments)
-    return _compile(function, kernel, structure, tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves))
+    shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
+    return _compile(function, kernel, structure, shapes, current_device())
 
 
 @lru_cache(maxsize=32)
-def _compile(function: Callable, kernel: Kernel, structure: Any, shapes: tuple) -> Callable:
+def _compile(function: Callable, kernel: Kernel, structure: Any, shapes: tuple, device: jax.Device) -> Callable:
     def bound(*arguments: Any) -> Any:
         return function(kernel, *arguments)
 

@@ -27,9 +27,15 @@ GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @contextmanager
-def numerics() -> Iterator[None]:
-    """Double precision and a disk cache of compiled code for one fit. Global settings are as before afterwards."""
+def numerics(wide: bool = False) -> Iterator[None]:
+    """Double precision, a device and a disk cache of compiled code for one fit. Global settings are restored after.
+
+    A GPU gets the work only if its steps are `wide`, or if the user has chosen it as JAX's default device:
+    small steps in sequence are hundreds of times slower there.
+    """
     with ExitStack() as stack:
+        if not wide and jax.config.jax_default_device is None and "cpu" in (jax.config.jax_platforms or "cpu"):
+            stack.enter_context(jax.default_device("cpu"))
         stack.enter_context(jax.enable_x64(True))
         stack.enter_context(numpyro.validation_enabled(False))
         if jax.config.values["jax_compilation_cache_dir"] is None and (folder := _cache_folder()):
@@ -48,12 +54,17 @@ def _cache_folder() -> str | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
+def current_device() -> jax.Device:
+    """Where this thread's work goes."""
+    return jax.device_put(0).device
+
+
 def compile_whole(function: Callable, *arguments: Any) -> Callable:
     """Compile for these shapes: on a CPU as one function, unless a prior uses an operation that rules it out.
 
     XLA otherwise dispatches each small operation on its own, which costs ten times the arithmetic here.
     """
-    if jax.default_backend() == "cpu":
+    if current_device().platform == "cpu":
         lowered = jax.jit(_as_one_call(function), compiler_options=CPU_OPTIONS).lower(*arguments)
         text = lowered.as_text()
         if not any(operation in text for operation in NEEDS_RUNTIME):

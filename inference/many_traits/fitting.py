@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from priorzoo.inference.chains.driver import Limits
 from priorzoo.inference.kernels.compiling import numerics
@@ -17,6 +16,7 @@ from priorzoo.inference.many_traits.posterior import ManyTraitPosterior
 from priorzoo.inference.many_traits.study import Study, set_up, share_with_signal
 from priorzoo.inference.many_traits.variational.ascent import approximate
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.genotypes import one_thread
 from priorzoo.inputs.many_traits.data import ManyTraitData
 from priorzoo.models.many_traits.prior import ManyTraitPrior, PairPrior, RowPrior
 from priorzoo.models.many_traits.zoo import MANY_TRAIT_PRIORS
@@ -40,12 +40,13 @@ def fit_many_traits(
             f"Name one trait, or choose from {', '.join(MANY_TRAIT_PRIORS)}."
         )
     methods = _methods(prior, data, method)
-    with numerics(), threadpool_limits(1, user_api="blas"):
+    with numerics(), one_thread():
         study, units = set_up(data, standardize)
         prior = prior.for_study(study.variant_units, study.trait_units)
         if isinstance(prior, PairPrior):
             prior = prior.informed(share_with_signal(study), study.variant_units)
         method = methods[0] if PairGibbs.step_cost(study) < QUICK_STEP else methods[-1]
+    with numerics(wide=method == "variational"), one_thread():
         if isinstance(prior, RowPrior):
             posterior = _sample_rows(prior, study, list(data.traits), seed, limits, progress)
         elif method == "gibbs":

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
 
 from priorzoo.inference.chains.driver import Limits, sample
 from priorzoo.inference.kernels.compiling import numerics
@@ -15,7 +14,7 @@ from priorzoo.inference.kernels.two_group.loci import Loci, LociGibbs
 from priorzoo.inference.selection import bayesian_fdr
 from priorzoo.inference.torus.result import TorusFit
 from priorzoo.inputs.errors import InputError
-from priorzoo.inputs.genotypes import allocate
+from priorzoo.inputs.genotypes import allocate, one_thread
 from priorzoo.models.inclusion import COEFFICIENT_SCALE
 from priorzoo.models.likelihood import Gaussian
 from priorzoo.models.predictors import Predictors
@@ -51,7 +50,7 @@ def torus_exact(
     if any(fit.penalty) or fit.shrinkage.strength or np.ptp(fit.path.posterior.weights):
         raise InputError("The exact counterpart takes no penalty, null proportion or adaptive grid.")
     kernel = LociGibbs(SpikeSlab(slab_grid=tuple(map(float, fit.likelihood.grid))), Gaussian())
-    with numerics(), threadpool_limits(1, user_api="blas"):
+    with numerics(), one_thread():
         problem = _set_up(fit)
         problem = problem._replace(guide=kernel.guide(problem, fit.pips))
         posterior = sample(kernel, problem, seed, Limits(tolerance=tolerance, max_steps=max_steps), progress)
