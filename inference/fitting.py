@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -45,6 +46,7 @@ def fit(
     intercept: bool = True,
     sigma: float | None = None,
     progress: bool | None = None,
+    checkpoints: str | Path | None = None,
 ) -> Fit:
     """Sample the posterior of a sparse regression until it has converged.
 
@@ -58,6 +60,7 @@ def fit(
         standardize: false to put the prior on effects per allele, not per standard deviation of the genotype.
         intercept, sigma: drop the intercept and give the residual standard deviation, for normal means.
         progress: whether to show a bar; by default, only on a terminal.
+        checkpoints: a folder in which a sampler saves its progress each minute, and from which the same fit resumes.
     """
     if not isinstance(data, Data):
         raise InputError(f"fit takes a Data, from priorzoo.load or priorzoo.Data, not a {type(data).__name__}.")
@@ -68,7 +71,7 @@ def fit(
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
     _require_at_least(Integral, seed=(seed, 0), chains=(chains, 2), max_steps=(max_steps, 1))
     _require_at_least(Real, tolerance=(tolerance, 1e-6), max_seconds=(max_seconds, 1e-3), sigma=(sigma, 1e-300))
-    limits = Limits(chains, tolerance, max_steps, max_seconds)
+    limits = Limits(chains, tolerance, max_steps, max_seconds, checkpoints)
     if isinstance(data, ManyTraitData):
         from priorzoo.inference.many_traits.fitting import fit_many_traits
 

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from threadpoolctl import threadpool_limits
 
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.memory import require_memory
 
 MISSING = -127
 MAX_BYTES = 2**36
@@ -81,12 +82,11 @@ def centre(codes: np.ndarray, means: np.ndarray) -> np.ndarray:
 def allocate(num_variants: int, num_samples: int, dtype: DTypeLike) -> np.ndarray:
     """An empty aligned array (variant, sample)."""
     size = num_variants * num_samples * np.dtype(dtype).itemsize
-    need = f"{num_samples:,} samples by {num_variants:,} variants need {size / 2**30:.0f} GiB"
+    study = f"{num_samples:,} samples by {num_variants:,} variants"
     if size > MAX_BYTES:
+        need = f"{study} need {size / 2**30:.0f} GiB"
         raise InputError(f"{need}, and the limit is {MAX_BYTES // 2**30} GiB. Fit a region or a pruned set.")
-    try:
-        buffer = np.empty(size + ALIGNMENT, np.uint8)
-    except MemoryError:
-        raise InputError(f"{need}, more than this machine has. Fit a region or a pruned set.") from None
+    require_memory(size, study)
+    buffer = np.empty(size + ALIGNMENT, np.uint8)
     start = -buffer.ctypes.data % ALIGNMENT
     return buffer[start : start + size].view(dtype).reshape(num_variants, num_samples)

@@ -8,37 +8,42 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from importlib.metadata import version
 from typing import Any
 
 import jax
 import numpy as np
 from tqdm.auto import tqdm
 
+from priorzoo.inference.chains.checkpoints import Checkpoints, Saved, flattened, restored
 from priorzoo.inference.chains.convergence import MOST_EFFECT_ERROR, UNWATCHED, Mixing, mixing, objections
 from priorzoo.inference.chains.rounds import DRAWS_PER_ROUND, compiled, first_state, run_round
-from priorzoo.inference.chains.tally import FEWEST_BATCHES, Tally
-from priorzoo.inference.kernels.base import Kernel
+from priorzoo.inference.chains.tally import FEWEST_BATCHES, Tally, tally_bytes
+from priorzoo.inference.kernels.base import Costs, Kernel
 from priorzoo.inference.kernels.compiling import current_device, random_key
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.posterior import Posterior
+from priorzoo.inputs.memory import require_memory
 
 # In modelled microseconds, for one chain.
 SHORTEST_ROUND = 1e4
 DEFAULT_BUDGET = 9e8
 STEPS_PER_ESTIMATE_COST = 2.0
 FEWEST_ESTIMATES = 6
+WORKING_BYTES = 200  # for each variant in each chain
 LEAPS_PER_ROUND, STEPS_BETWEEN_LEAPS = 8, 12
 
 
 @dataclass(frozen=True)
 class Limits:
-    """When to stop. `max_steps` counts the steps of one chain after warm-up."""
+    """When to stop, and where to save progress. `max_steps` counts the steps of one chain after warm-up."""
 
     chains: int = 4
     tolerance: float = 0.02
     max_steps: int | None = None
     max_seconds: float | None = None
+    checkpoints: str | os.PathLike[str] | None = None
 
 
 class Chains:
@@ -96,17 +101,31 @@ class Chains:
         if self.kernel.tuned:
             changes["guide"] = self.kernel.guide(self.problem, np.nan_to_num(moments[0]).clip(0, 1))
         if lead:
-            self.leaper = self.leaper or self.kernel.leaper(self.problem, moments[0])
+            if self.leaper is None and self.kernel.wants_leaps(self.problem, moments[0]):
+                self.leaper = self.kernel.leaper()
             changes["leading"] = np.sort(np.argsort(-np.abs(moments[1]), kind="stable")[: len(self.problem.leading)])
-        self.problem, self.on_device = (
-            self.problem._replace(**changes),
-            self.on_device._replace(**jax.device_put(changes)),
-        )
+        self._change(changes)
+
+    def _change(self, changes: dict[str, Any]) -> None:
+        self.problem = self.problem._replace(**changes)
+        self.on_device = self.on_device._replace(**jax.device_put(changes))
+
+    def saved(self) -> Saved:
+        arrays = flattened("chains", (self.states, self.problem.guide, self.problem.leading))
+        return {"costs": list(map(float, self.costs)), "leaping": self.leaper is not None}, arrays
+
+    def restore(self, record: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        states, guide, leading = restored("chains", (self.states, self.problem.guide, self.problem.leading), arrays)
+        self.states, self.costs = jax.device_put(states), Costs(*record["costs"])
+        self.leaper = self.kernel.leaper() if record["leaping"] else None
+        self._change({"guide": guide, "leading": leading})
 
 
 def sample(kernel: Kernel, problem: Problem, seed: int, limits: Limits, progress: bool | None) -> Posterior:
     """Warm up, then sample until the stopping rule holds, a limit is reached or the user interrupts."""
     deadline = time.monotonic() + (limits.max_seconds or math.inf)
+    count = problem.predictors.count
+    require_memory(tally_bytes(limits.chains, count) + WORKING_BYTES * limits.chains * count, "The fit")
     hidden = None if progress is None else not progress
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
     with (
@@ -117,7 +136,7 @@ def sample(kernel: Kernel, problem: Problem, seed: int, limits: Limits, progress
         compiled(run_round, kernel, *chains.states[0], chains.on_device, np.int64(0), np.int64(0))
         with _interruptions() as interrupted:
             run = _Run(chains, limits, deadline, interrupted, bar)
-            ending = run.warm_up() or run.converge()
+            ending = run.converge() if run.resume() else run.warm_up() or run.converge()
     return run.posterior(ending)
 
 
@@ -130,6 +149,33 @@ class _Run:
         self.chains, self.limits, self.deadline, self.interrupted, self.bar = chains, limits, deadline, interrupted, bar
         self.tally, self.steps, self.warm, self.precise = Tally(), 0, False, False
         self.mixing: dict[str, Mixing] = {}
+        self.checkpoints: Checkpoints | None = None
+
+    def resume(self) -> bool:
+        """Take up the saved progress of this very fit, if there is any."""
+        chains, limits = self.chains, self.limits
+        if limits.checkpoints is None:
+            return False
+        # A trial step shows a change in the prior's own code, which its settings would not.
+        start, trial = chains.states, chains.advance((1, 1))
+        chains.states = start
+        names = f"{chains.kernel!r} {limits.tolerance} {version('priorzoo')} {jax.__version__}"
+        self.checkpoints = Checkpoints(limits.checkpoints, (chains.problem, trial, np.array(names)))
+        if (saved := self.checkpoints.load()) is None:
+            return False
+        record, arrays = saved
+        if limits.max_steps and record["steps"] >= limits.max_steps:
+            return False
+        chains.restore(record["chains"], arrays)
+        self.tally.restore(record["tally"], arrays)
+        self.steps, self.precise = record["steps"], record["precise"]
+        self.mixing = {name: Mixing(*values) for name, values in record["mixing"].items()}
+        return True
+
+    def _saved(self) -> Saved:
+        (chains, states), (tally, sums) = self.chains.saved(), self.tally.saved()
+        record = {"chains": chains, "tally": tally, "steps": self.steps, "precise": bool(self.precise)}
+        return record | {"mixing": {name: astuple(found) for name, found in self.mixing.items()}}, states | sums
 
     def _stopped(self) -> str | None:
         if self.interrupted.is_set():
@@ -152,12 +198,13 @@ class _Run:
                 if self.chains.make_room():
                     tally, done = Tally(), 0
             self.chains.steer(tally.chain_means().mean(axis=0), lead=True)
+        self.tally = Tally()
         return None
 
     def converge(self) -> str | None:
         chains, limits = self.chains, self.limits
         budget = limits.max_steps or int(np.clip(DEFAULT_BUDGET / chains.costs.step, 20_000, 5_000_000))
-        schedule, self.tally, self.warm = chains.schedule(budget), Tally(), True
+        schedule, self.warm = chains.schedule(budget), True
         while True:
             # Once the variants are known well enough, all the time goes to the global parameters.
             self.tally.add(*chains.advance((1, math.prod(schedule)) if self.precise else schedule))
@@ -174,6 +221,8 @@ class _Run:
                 self.tally = Tally()
             elif self.tally.is_full and self.tally.batch_rounds > 1:
                 chains.steer(self.tally.chain_means().mean(axis=0), lead=False)
+            if self.checkpoints:
+                self.checkpoints.save_if_due(self._saved)
 
     def _has_converged(self) -> bool:
         error = self.tally.errors().max()

@@ -1,13 +1,17 @@
 """Running summaries of several chains, in memory that does not grow with their length."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+
+from priorzoo.inference.chains.checkpoints import Saved
 
 FEWEST_BATCHES = 8
 DROPPED_BATCHES = 2
 DRAWS_PER_BATCH = 128
 PREDICTOR_VALUES_PER_BATCH = 2**16
+MOST_DOUBLE_SUMS = 2**17  # variants, past which sums are in single precision, still far finer than their error
 
 
 @dataclass
@@ -32,7 +36,7 @@ class Tally:
         if self.is_full:
             self._merge()
         if len(self.complete) == len(self.batches):
-            self.batches.append(Batch(np.zeros(moments.shape)))
+            self.batches.append(Batch(np.zeros(moments.shape, _precision(moments.shape[-1]))))
         batch = self.batches[-1]
         for name, values in draws.items():
             count = values.shape[1]
@@ -67,7 +71,10 @@ class Tally:
 
     def chain_means(self) -> np.ndarray:
         """(chain, 3, variant)."""
-        return sum((batch.sums for batch in self.batches[1:]), self.batches[0].sums) / self.rounds
+        total = np.zeros(self.batches[0].sums.shape)
+        for batch in self.batches:
+            total += batch.sums
+        return total / self.rounds
 
     def errors(self, moment: int = 0) -> np.ndarray:
         """Monte Carlo standard errors (variant,) of one moment's mean over all chains, by batch means.
@@ -76,7 +83,7 @@ class Tally:
         as a single draw. That is what chains stuck on different answers get.
         """
         batches = self.complete
-        centre = sum(batch.sums[:, moment].mean(axis=0) for batch in batches) / len(batches)
+        centre = sum(batch.sums[:, moment].mean(axis=0, dtype=float) for batch in batches) / len(batches)
         squares, products, previous = np.zeros_like(centre), np.zeros_like(centre), None
         for batch in batches:
             deviations = batch.sums[:, moment] - centre
@@ -91,6 +98,39 @@ class Tally:
     def draws(self, name: str) -> np.ndarray:
         """(chain, draw, ...)."""
         return np.stack([draw for batch in self.batches for draw in batch.draws[name]], axis=1)
+
+    def saved(self) -> Saved:
+        record = {
+            "rounds": [batch.rounds for batch in self.batches],
+            "each": self.batch_rounds,
+            "strides": self.strides,
+        }
+        arrays = {f"sums {number}": batch.sums for number, batch in enumerate(self.batches)}
+        for number, batch in enumerate(self.batches):
+            arrays |= {f"draws {number} {name}": np.array(values) for name, values in batch.draws.items()}
+        return record, arrays
+
+    def restore(self, record: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        self.batch_rounds, self.strides = record["each"], record["strides"]
+        self.batches = [
+            Batch(
+                arrays[f"sums {number}"],
+                rounds,
+                {name: list(arrays[f"draws {number} {name}"]) for name in self.strides},
+            )
+            for number, rounds in enumerate(record["rounds"])
+        ]
+
+
+def tally_bytes(num_chains: int, num_variants: int) -> int:
+    """When it is full. Each batch has three sums and one draw of every variant."""
+    return (
+        (2 * FEWEST_BATCHES + DROPPED_BATCHES) * num_chains * num_variants * (3 * _precision(num_variants).itemsize + 4)
+    )
+
+
+def _precision(num_variants: int) -> np.dtype:
+    return np.dtype(float if num_variants <= MOST_DOUBLE_SUMS else np.float32)
 
 
 def _most_draws(name: str, values: np.ndarray) -> int:

@@ -75,9 +75,13 @@ class Kernel(MCMCKernel):
         """Of one step and one estimate, judged by the latest draws if there are any."""
         raise NotImplementedError
 
-    def leaper(self, problem: Problem, scores: Array) -> "Kernel | None":
-        """A kernel of dearer moves to follow each round, if the PPIs or weights of the warm-up say that it will pay."""
-        return None
+    def wants_leaps(self, problem: Problem, scores: Array) -> bool:
+        """Whether dearer moves after each round will pay, judged by the PPIs or weights of the warm-up."""
+        return False
+
+    def leaper(self) -> "Kernel":
+        """The kernel that makes them."""
+        raise NotImplementedError
 
     def leap_axes(self, state: Any, problem: Problem, earlier: Any) -> Any:
         """What a leaper needs from NumPy's linear algebra, which a compiled round cannot call."""

@@ -1,5 +1,6 @@
 """Fit a sparse regression to genotype and phenotype files, and write its tables, draws and report."""
 
+import shutil
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,7 @@ def main(argv: list[str]) -> int:
 
     from priorzoo.commands.prior_options import read_prior
 
-    check_writable(args.out)
+    out = check_writable(args.out)
     args.prior = args.prior or ("hotspot" if args.all_traits else "pve")
     prior = read_prior(args.prior, args.set)
     check_codata(args, args.prior, prior)
@@ -69,4 +70,8 @@ def main(argv: list[str]) -> int:
         raise InputError("--all-traits does not apply to summary statistics.")
     data = read_data(args, **({"all_traits": True} if args.all_traits else {}))
     options = {name: getattr(args, name) for name in ("method", "seed", "tolerance", "max_steps", "max_seconds")}
-    return deliver(pz.fit(data, prior, **options), args.out)
+    checkpoints = out.with_name(f".{out.name}.checkpoints")
+    status = deliver(pz.fit(data, prior, checkpoints=checkpoints, **options), args.out)
+    if status == 0:  # otherwise the same command, with a larger budget, can go on
+        shutil.rmtree(checkpoints, ignore_errors=True)
+    return status

@@ -1,11 +1,11 @@
 """Every prior's tuned kernel against NumPyro's own samplers on the model as it is written."""
 
 import pytest
-from studies import assert_agree, tiny
 
 import priorzoo as pz
-from priorzoo.inference.kernels.one_group.scale_mixture import Leaps, ScaleMixtureGibbs
+from priorzoo.inference.kernels.one_group.scale_mixture import ScaleMixtureGibbs
 from priorzoo.inference.kernels.one_group.shifts import Shifts
+from studies import assert_agree, tiny
 
 
 def compare(prior, binary=False):
@@ -31,7 +31,7 @@ def test_binary_trait(name):
 def test_the_joint_draw_of_dense_priors_keeps_the_posterior(name, binary, monkeypatch):
     """With the sweep's own shifts of the shared scales and sigma off, only the joint draw moves them."""
     data, plain = tiny(binary), pz.fit(tiny(binary), name, tolerance=0.005)
-    monkeypatch.setattr(ScaleMixtureGibbs, "leaper", lambda self, *_: Leaps(self.prior, self.likelihood, self.unit))
+    monkeypatch.setattr(ScaleMixtureGibbs, "wants_leaps", lambda *_: True)
     if name != "regularised-horseshoe":  # whose scales are not proportional to the global one
         monkeypatch.setattr(Shifts, "scalars", lambda self, point, names, strides, *_: (point, strides))
     monkeypatch.setattr(Shifts, "sigma", lambda self, point, freedom, strides, *_: (point, strides))

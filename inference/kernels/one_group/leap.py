@@ -25,7 +25,7 @@ NUM_STEPS = 8
 
 
 class Axes(NamedTuple):
-    """X diag(scales^2) X' = directions' diag(spectrum) directions, for scales (variant,) of length 1."""
+    """X diag(scales^2) X' = directions' diag(spectrum) directions, for scales (variant,) whose largest is 1."""
 
     scales: Array
     spectrum: Array
@@ -34,8 +34,8 @@ class Axes(NamedTuple):
 
 def scaled_axes(design: Design, scales: np.ndarray, earlier: Axes | None) -> Axes:
     """In NumPy. A prior with no local scales keeps the `earlier` ones."""
-    scales = scales / (np.linalg.norm(scales) or 1)
-    if earlier is not None and np.allclose(scales, earlier.scales, rtol=1e-10, atol=0):
+    scales = scales / (scales.max() or 1)
+    if earlier is not None and np.array_equal(scales, earlier.scales):
         return earlier
     blocks = (design.dense(block) * scales[block, None] for block in block_slices(*design.codes.shape[::-1]))
     spectrum, axes = np.linalg.eigh(sum(columns.T @ columns for columns in blocks))
@@ -45,7 +45,7 @@ def scaled_axes(design: Design, scales: np.ndarray, earlier: Axes | None) -> Axe
 def leap(point: Point, units: Units, slopes: dict[str, Array], likelihood: Likelihood, key: Array) -> Point:
     """Shared numbers move only as far as they multiply every scale by one factor, which leaves the axes as they are."""
     design, freedom, response = units.problem.design, freedom_of(likelihood, units.problem), point.response
-    spectrum = units.problem.axes.spectrum * jnp.sum(units.spread(point.scales) ** 2)
+    spectrum = units.problem.axes.spectrum * jnp.max(point.scales) ** 2
     axes = units.problem.axes.directions
     start = {name: u for name, u in point.latents["shared"].items() if name in slopes and not u.ndim}
     keys, coordinates = jax.random.split(key, 5), axes @ response.target

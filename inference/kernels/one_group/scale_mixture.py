@@ -112,12 +112,14 @@ class ScaleMixtureGibbs(Kernel):
         """The sweep serves the bulk of the variants, so only what a weight has beyond theirs counts."""
         return super().guide(problem, (scores - (len(scores) > 100) * min(0.5, np.quantile(scores, 0.75))).clip(0))
 
-    def leaper(self, problem: Problem, scores: Array) -> Kernel | None:
+    def wants_leaps(self, problem: Problem, scores: Array) -> bool:
         """If the bulk of the variants fits a good part of the samples between them."""
         count, num_samples = problem.design.codes.shape
         affordable = num_samples <= min(MOST_LEAP_SAMPLES, 2 * count)
-        dense = count * float(np.median(scores)) > num_samples / 20
-        return Leaps(self.prior, self.likelihood, self.unit) if affordable and dense else None
+        return affordable and count * float(np.median(scores)) > num_samples / 20
+
+    def leaper(self) -> Kernel:
+        return Leaps(self.prior, self.likelihood, self.unit)
 
     def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
         count, num_samples = problem.design.codes.shape

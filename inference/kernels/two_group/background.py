@@ -10,6 +10,7 @@ from jax import lax
 from priorzoo.inference.kernels.design import Design, at
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.genotypes import allocate, block_slices
+from priorzoo.inputs.memory import require_memory
 from priorzoo.models.predictors import Array
 
 MOST_AXES = 20_000
@@ -82,6 +83,11 @@ def find_background(design: Design) -> Background:
     count, num_samples = design.codes.shape
     if min(count, num_samples) > MOST_AXES:
         raise InputError(f"A polygenic background takes at most {MOST_AXES:,} samples, or else that many variants.")
+    # The decomposition holds about five square matrices at its peak.
+    require_memory(
+        min(count, num_samples) * (40 * min(count, num_samples) + 16 * num_samples + 4 * count),
+        "A polygenic background",
+    )
     blocks = list(block_slices(num_samples, count, 2**22))
     if count < num_samples:
         columns = design.dense()
