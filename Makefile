@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: install demo test validate lint
+.PHONY: install demo notebooks test validate lint docs examples tutorials
 
 install: $(READY)
 
@@ -14,13 +14,27 @@ $(READY): pyproject.toml
 demo: $(READY)
 	$(BIN)/priorzoo demo --out demo
 
+notebooks: $(READY)
+	$(BIN)/pip install --quiet --editable ".[notebooks]"
+	PYTHONWARNINGS="ignore:IProgress not found" $(BIN)/jupyter lab tutorials
+
 test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses 2
 
 validate: $(READY)
 	$(BIN)/pytest --quiet -m validate
 
-# mypy cannot follow the folder mapping of an editable install, so it reads a copy laid out as the package.
+docs: $(READY)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
+	@echo "Open build/docs/index.html"
+
+examples: $(READY)
+	$(BIN)/pytest --quiet --numprocesses 2 -m "" tests/docs
+
+tutorials: $(READY)
+	$(BIN)/python tutorials/run.py
+
+# mypy and import-linter cannot follow the folder mapping of an editable install, so they read a copy laid out as the package.
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -28,3 +42,4 @@ lint: $(READY)
 	cp -Rp interface build/typed/priorzoo
 	cp -Rp inputs models inference diagnostics studies build/typed/priorzoo
 	$(BIN)/mypy build/typed/priorzoo
+	cd build/typed && ../../$(BIN)/lint-imports --config ../../.importlinter --no-cache
