@@ -1,0 +1,61 @@
+"""Write a simulated study and its truth. The options are the settings of a scenario in a study file."""
+
+from pathlib import Path
+
+from priorzoo.commands.common import Parser
+from priorzoo.inference.results.folders import check_writable, replacing
+
+OPTIONS: dict[str, list[tuple[str, type, str]]] = {
+    "the study": [
+        ("n", int, "samples; with --genotypes, all by default"),
+        ("p", int, "variants, or those of each locus; with --genotypes, all by default"),
+        ("signals", int, "variants with an effect"),
+        ("pve", float, "the share of the variance that the variants explain"),
+        ("background", float, "the share of the PVE from small effects of all variants (default: 0)"),
+        ("genotypes", Path, "your own, in place of simulated ones"),
+        ("maf", float, "the lowest minor allele frequency to take from them"),
+        ("test-samples", int, "more samples, in files of their own, to judge predictions by"),
+        ("prevalence", float, "with --binary, the share of cases (default: 0.5)"),
+    ],
+    "groups and annotations": [
+        ("groups", int, "runs of neighbouring variants"),
+        ("active-groups", int, "those that hold the signals (default: a tenth)"),
+        ("annotations", int, "marks, each on a fifth of the variants"),
+        ("informative", int, "the marks that favour signals (default: 1)"),
+        ("enrichment", float, "the log odds ratio of each such mark (default: 2, or with --loci 1)"),
+    ],
+    "many traits": [
+        ("traits", int, "their number"),
+        ("hotspots", int, "the signals that act on several traits (default: all)"),
+        ("hotspot-size", int, "the traits of each (default: a quarter)"),
+    ],
+    "many loci, for priorzoo torus": [
+        ("loci", int, "their number"),
+        ("intercept", float, "the log odds that a variant with no mark is a signal (default: -4)"),
+        ("annotated", float, "the share of variants with the mark (default: 0.3)"),
+        ("effect-sd", float, "of one allele, in residual standard deviations (default: 0.6)"),
+    ],
+}
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser("priorzoo simulate", description=__doc__, allow_abbrev=False)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.add_argument("--binary", action="store_const", const=True, help="cases and controls")
+    for title, options in OPTIONS.items():
+        add = parser.add_argument_group(title).add_argument
+        for name, kind, meaning in options:
+            add(f"--{name}", type=kind, metavar={int: "N", float: "X", Path: "FILE"}[kind], help=meaning)
+    settings = {name: value for name, value in vars(parser.parse_args(argv)).items() if value is not None}
+    folder, seed = settings.pop("out"), settings.pop("seed")
+    check_writable(folder)
+
+    from priorzoo.studies.scenarios import simulator
+
+    study = simulator(settings)(seed)
+    with replacing(folder) as scratch:
+        study.save(scratch)
+        names = sorted(path.name for path in scratch.iterdir())
+    print(f"Wrote {', '.join(names)} in {folder}.")
+    return 0

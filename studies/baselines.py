@@ -1,0 +1,241 @@
+"""The methods that priors are measured against: marginal screening, penalised regressions and TORUS."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from inspect import signature
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from dask.base import tokenize
+from scipy.special import expit, stdtr
+
+from priorzoo.inference.setup import set_up
+from priorzoo.inference.torus.bayes_factors import choose_grid
+from priorzoo.inference.torus.exact import torus_exact
+from priorzoo.inference.torus.fit import torus
+from priorzoo.inputs.data import Data
+from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.genotypes import centre
+from priorzoo.inputs.torus.cis import t_statistics
+from priorzoo.models.settings import describe_call
+from priorzoo.studies.estimates import Estimate, side_by_side
+from priorzoo.studies.scenarios import Holdout, Trial, assign_folds
+
+MOST_GENOTYPES = 2**28  # which the penalised regressions hold as floats
+NUM_PENALTIES, SHORTEST_PATH = 30, 0.01  # the smallest penalty over the one that keeps nothing
+COVARIATE_SCALE = 10.0  # a logistic fit penalises all columns, and these so much less
+MOST_ITERATIONS = 5000
+
+
+def marginal(trial: Trial, seed: int) -> Estimate:
+    """Each variant alone, by least squares with the covariates."""
+    if trial.kind == "loci":
+        t, freedom = trial.data.pairs.z.reshape(trial.data.effects.shape).T, trial.data.pairs.degrees_of_freedom[0]
+        return Estimate(np.abs(t), p_value=2 * stdtr(freedom, -np.abs(t)))
+    return side_by_side([_screen(data) for data, _ in trial.columns()])
+
+
+def lasso(trial: Trial, seed: int, *, folds: int = 5) -> Estimate:
+    return elastic_net(trial, seed, l1_ratio=1.0, folds=folds)
+
+
+def elastic_net(trial: Trial, seed: int, *, l1_ratio: float = 0.5, folds: int = 5) -> Estimate:
+    """Zou and Hastie (2005), with the penalty that predicts best in cross-validation."""
+    from sklearn.linear_model import ElasticNetCV
+
+    def solver(data: Data, X: np.ndarray, y: np.ndarray) -> Any:
+        if data.binary:
+            strongest = np.abs((y - y.mean()) @ X[:, : data.num_variants]).max() / l1_ratio
+            return _logistic(1 / _path(strongest), l1_ratio, _splits(data, folds, seed), seed).fit(X, y)
+        path = {"alphas": NUM_PENALTIES, "eps": SHORTEST_PATH, "max_iter": MOST_ITERATIONS}
+        return ElasticNetCV(l1_ratio=l1_ratio, cv=_splits(data, folds, seed), **path).fit(X, y)
+
+    return _penalised(trial, solver)
+
+
+def ridge(trial: Trial, seed: int) -> Estimate:
+    """The penalty is chosen by leaving one sample out, or for a binary trait by five folds. It lists no variant."""
+    from sklearn.linear_model import RidgeCV
+
+    def solver(data: Data, X: np.ndarray, y: np.ndarray) -> Any:
+        penalties = data.num_variants * np.geomspace(1e3, 1e-2, NUM_PENALTIES)
+        return (_logistic(1 / penalties, 0, _splits(data, 5, seed), seed) if data.binary else RidgeCV(penalties)).fit(
+            X, y
+        )
+
+    return _penalised(trial, solver, selects=False)
+
+
+def group_lasso(trial: Trial, seed: int, *, folds: int = 5) -> Estimate:
+    """Yuan and Lin (2006): each group's penalty grows with the square root of its size."""
+    from skglm import GroupLasso
+    from sklearn.model_selection import GridSearchCV
+
+    def solver(data: Data, X: np.ndarray, y: np.ndarray) -> Any:
+        assert data.groups is not None
+        codes = np.asarray(data.groups.codes)
+        sizes, order = np.bincount(codes), np.argsort(codes, kind="stable")
+        strongest = np.sqrt(np.bincount(codes, (y @ X) ** 2) / sizes).max() / len(y)
+        members = [each.tolist() for each in np.split(order, np.cumsum(sizes)[:-1])]
+        model, grid = GroupLasso(members, weights=np.sqrt(sizes)), {"alpha": _path(strongest)}
+        search = GridSearchCV(model, grid, scoring="neg_mean_squared_error", cv=_splits(data, folds, seed))
+        return search.fit(X, y).best_estimator_
+
+    return _penalised(trial, solver)
+
+
+def torus_by_em(trial: Trial, seed: int, *, grid: Any = None) -> Estimate:
+    found = torus(trial.data.pairs, trial.data.annotations, grid=grid)
+    problems = [] if found.converged else found.notes[-1:]
+    return _of_loci(trial, found.pips, found.annotations, found.locus_table["fdr"].to_numpy(), problems)
+
+
+def torus_by_gibbs(
+    trial: Trial, seed: int, *, grid: Any = None, tolerance: float = 0.02, max_steps: int | None = None
+) -> Estimate:
+    start = torus(trial.data.pairs, trial.data.annotations, grid=grid)
+    found = torus_exact(start, seed=seed, tolerance=tolerance, max_steps=max_steps, progress=False)
+    return _of_loci(
+        trial, found.pairs["ppi"].to_numpy(), found.annotations, found.loci["fdr"].to_numpy(), found.problems
+    )
+
+
+BASELINES: dict[str, tuple[Callable[..., Estimate], str]] = {  # with how each lists variants
+    "marginal": (marginal, "Benjamini-Hochberg FDR"),
+    "lasso": (lasso, "effect not zero"),
+    "elastic-net": (elastic_net, "effect not zero"),
+    "ridge": (ridge, "none"),
+    "group-lasso": (group_lasso, "effect not zero"),
+    "torus": (torus_by_em, "Bayesian FDR"),
+    "torus-exact": (torus_by_gibbs, "Bayesian FDR"),
+}
+
+
+def settings_of(baseline: str) -> list[str]:
+    return list(signature(BASELINES[baseline][0]).parameters)[2:]
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """One of `BASELINES` as a method of a study, with the parts of a `PriorMethod`."""
+
+    name: str
+    options: dict[str, Any]
+
+    @property
+    def description(self) -> str:
+        return describe_call(self.name, self.options)
+
+    @property
+    def rule(self) -> str:
+        return BASELINES[self.name][1]
+
+    def obstacle(self, trial: Trial, named: bool) -> str | None:
+        if self.name.startswith("torus"):
+            return None if trial.kind == "loci" else "it needs loci"
+        if self.name == "group-lasso":
+            return None if "groups" in trial.codata and not trial.data.binary else "it needs a quantity with groups"
+        return None if trial.kind != "loci" or self.name == "marginal" or named else "it would fit each locus alone"
+
+    def token(self, trial: Trial) -> str:
+        if self.name == "group-lasso" and not find_spec("skglm"):
+            raise InputError('The group lasso needs the package skglm: pip install "priorzoo[group-lasso]"')
+        if "grid" in self.options:
+            choose_grid(trial.data.pairs, self.options["grid"])
+        return tokenize(self.name, sorted(self.options.items()))
+
+    def own_modules(self) -> set[ModuleType]:
+        return set()
+
+    def estimate(self, trial: Trial, seed: int) -> Estimate:
+        return BASELINES[self.name][0](trial, seed, **self.options)
+
+
+def _screen(data: Data) -> Estimate:
+    setup = set_up(data, True, True, None)
+    problem, freedom = setup.problem, setup.problem.degrees_of_freedom - 1
+    trait = problem.trait - (problem.basis @ problem.trait) @ problem.basis
+    t = np.abs(t_statistics(setup.scores, problem.design.norms, trait @ trait, freedom))[:, None]
+    return Estimate(t, p_value=2 * stdtr(freedom, -t))
+
+
+def _penalised(trial: Trial, solver: Callable, selects: bool = True) -> Estimate:
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings():
+        # The far end of a path is often cut short. Only the fit that is kept has to converge.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return side_by_side([_regress(data, holdout, solver, selects) for data, holdout in trial.columns()])
+
+
+def _regress(data: Data, holdout: Holdout | None, solver: Callable, selects: bool) -> Estimate:
+    """Genotypes are standardised, as for the priors, and have the covariates projected out, which go unpenalised."""
+    if data.genotypes.codes.size > MOST_GENOTYPES:
+        raise InputError(f"The penalised baselines take up to {MOST_GENOTYPES:,} genotypes. Use a pruned set.")
+    genotypes, given = data.genotypes, data.covariates.to_numpy()
+    spreads = np.sqrt(genotypes.variances)
+
+    def fixed_part(covariates: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.ones(len(covariates)), (covariates - given.mean(axis=0)) / given.std(axis=0)])
+
+    fixed, X = fixed_part(given), genotypes.centred().T / spreads
+    loadings, slopes = (np.linalg.lstsq(fixed, values)[0] for values in (X, data.trait))
+    X -= fixed @ loadings
+    if data.binary:
+        model = solver(data, np.hstack([X, COVARIATE_SCALE * fixed[:, 1:]]), data.trait)
+        effect, others = np.split(model.coef_.ravel(), [data.num_variants])
+        slopes = np.append(model.intercept_, COVARIATE_SCALE * others)
+        # The iterations of a logistic fit are those of its path, of which the chosen penalty's count.
+        iterations = model.n_iter_[..., np.argmin(np.abs(model.Cs_ - model.C_))].max()
+    else:
+        left = data.trait - fixed @ slopes
+        model = solver(data, X, left / left.std())
+        effect, iterations = model.coef_ * left.std(), getattr(model, "n_iter_", None) or 0
+    prediction = None
+    if holdout is not None:
+        fixed = fixed_part(holdout.covariates[:, data.given_covariates.columns.isin(data.covariates.columns)])
+        linear = centre(holdout.codes, genotypes.means).T @ (effect / spreads) + fixed @ (slopes - loadings @ effect)
+        prediction = (expit(linear) if data.binary else linear)[None, :, None]
+    return Estimate(
+        np.abs(effect)[:, None],
+        listed=effect[:, None] != 0 if selects else None,
+        effect=None if data.binary else (effect / spreads)[:, None],  # log odds are not on the probit scale
+        prediction=prediction,
+        problems=["The solver ran out of iterations."] * bool(iterations >= getattr(model, "max_iter", np.inf)),
+    )
+
+
+def _path(strongest: float) -> np.ndarray:
+    return strongest * np.geomspace(1, SHORTEST_PATH, NUM_PENALTIES)
+
+
+def _splits(data: Data, folds: int, seed: int) -> Any:
+    from sklearn.model_selection import PredefinedSplit
+
+    return PredefinedSplit(assign_folds(data, folds, seed))
+
+
+def _logistic(inverse_penalties: np.ndarray, l1_ratio: float, splits: Any, seed: int) -> Any:
+    from sklearn.linear_model import LogisticRegressionCV
+
+    return LogisticRegressionCV(
+        Cs=inverse_penalties,
+        l1_ratios=[l1_ratio],
+        solver={0: "lbfgs", 1: "liblinear"}.get(l1_ratio, "saga"),  # type: ignore[call-overload]
+        intercept_scaling=COVARIATE_SCALE,
+        cv=splits,
+        scoring="neg_log_loss",
+        max_iter=MOST_ITERATIONS,
+        tol=1e-3,
+        random_state=seed,
+        use_legacy_attributes=False,
+    )
+
+
+def _of_loci(trial: Trial, ppi: np.ndarray, table: Any, locus_fdr: np.ndarray, problems: list[str]) -> Estimate:
+    ppi = ppi.reshape(trial.data.effects.shape).T.clip(0, 1)
+    coefficients = table[["effect", "lower", "upper"]].to_numpy().T
+    return Estimate(ppi, ppi=ppi, coefficients=coefficients, locus_fdr=locus_fdr, problems=problems)

@@ -1,0 +1,111 @@
+"""The report of a study."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from priorzoo.diagnostics import page
+from priorzoo.studies.metrics import METRICS
+from priorzoo.studies.plots import curves_figure, has_curves, margins, means_figure
+
+if TYPE_CHECKING:
+    from priorzoo.studies.comparison import Comparison
+
+MOST_ROWS = 200
+CONTESTS = {
+    "average_precision": "Ranking the variants",
+    "estimation_error": "Estimating the effects",
+    "prediction_error": "Predicting",
+}
+
+
+def write_report(comparison: "Comparison", path: str | os.PathLike[str]) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([Path(__file__).parent, Path(page.__file__).parent / "templates"]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters.update(figure=page.inline_figure, table=page.sortable_table)
+    template: Any = templates.get_template("report.html")
+    fits, summary, used = comparison.fits, comparison.summary, set(comparison.results["metric"])
+    methods = [(name, about["definition"], about["rule"]) for name, about in summary["methods"].items()]
+    page.render(
+        template,
+        path,
+        summary=summary,
+        verdict=verdict(comparison),
+        sections=[_section(comparison, name) for name in summary["scenarios"]],
+        troubled=fits[fits["status"] != "converged"].head(MOST_ROWS),
+        methods=methods,
+        meanings={name: metric.meaning for name, metric in METRICS.items() if name in used},
+    )
+
+
+def verdict(comparison: "Comparison") -> str:
+    counts, total = comparison.fits["status"].value_counts(), len(comparison.fits)
+    if comparison.converged:
+        return f"All {total:,} fits converged."
+    endings = {"not converged": "did not converge, and count in the means", "failed": "failed, and are left out"}
+    return " ".join(f"{counts[key]:,} of {total:,} fits {text}." for key, text in endings.items() if key in counts)
+
+
+def conclusions(comparison: "Comparison", scenario: str) -> list[str]:
+    """Who leads in each contest and who is not clearly behind, and whose lists have more false entries than claimed."""
+    means, lines = comparison.means[comparison.means["scenario"] == scenario], []
+    for metric, contest in CONTESTS.items():
+        own, sign = means[means["metric"] == metric].set_index("method"), METRICS[metric].better
+        if len(own) < 2:
+            continue
+        best = (sign * own["mean"]).idxmax()
+        gaps = comparison.differences(best)
+        gaps = gaps[(gaps["scenario"] == scenario) & (gaps["metric"] == metric)]
+        close = gaps["method"][~(-sign * gaps["difference"] > margins(gaps))]
+        rest = f"Not clearly behind: {', '.join(close)}." if len(close) else "The others are clearly behind."
+        lines.append(f"{contest}: {best} leads, with {metric} {own['mean'][best]:.3f}. {rest}")
+    claims = [name for name, about in comparison.summary["methods"].items() if about["rule"].endswith("FDR")]
+    rates, level = means[(means["metric"] == "realised_fdr") & means["method"].isin(claims)], comparison.summary["fdr"]
+    if len(over := rates[rates["mean"] - margins(rates) > level]):
+        named = ", ".join(f"{name} ({mean:.2f})" for name, mean in zip(over["method"], over["mean"], strict=True))
+        lines.append(f"Counting each proxy as false, the FDR is clearly over the nominal {level:g} for {named}.")
+    return lines
+
+
+def _section(comparison: "Comparison", scenario: str) -> dict[str, Any]:
+    about = comparison.summary["scenarios"][scenario]
+
+    def own(table: pd.DataFrame) -> pd.DataFrame:
+        return table[table["scenario"] == scenario].drop(columns="scenario")
+
+    means, gaps, fits = own(comparison.means), own(comparison.differences()), own(comparison.fits)
+    means, gaps = (table[~table["metric"].isin(["converged", "failed"])] for table in (means, gaps))
+    rows = _rows(means, "mean", np.zeros(len(means), bool), about["methods"])
+    for status in ("not converged", "failed"):
+        rows[status] = [
+            (str(np.sum(fits["method"][fits["status"] == status] == x)), "", False) for x in about["methods"]
+        ]
+    others = [name for name in about["methods"] if name != about["reference"]]
+    return about | {
+        "name": scenario,
+        "conclusions": conclusions(comparison, scenario),
+        "figure": means_figure(comparison, [scenario], None),
+        "curves": curves_figure(comparison, [scenario]) if has_curves(comparison, scenario) else None,
+        "means": rows,
+        "others": others,
+        "differences": _rows(gaps, "difference", gaps["difference"].abs() > margins(gaps), others),
+        "agreement": own(comparison.agreement),
+        "findings": own(comparison.findings).head(MOST_ROWS),
+    }
+
+
+def _rows(table: pd.DataFrame, column: str, marked: Any, methods: list[str]) -> dict[str, list[tuple[str, str, bool]]]:
+    """By metric, each method's value and standard error as text, and whether to mark them."""
+    cells = {}
+    for row, value, mark in zip(table.itertuples(), table[column], marked, strict=True):
+        digits = 3 if max(abs(value), np.nan_to_num(row.se)) < 2 else 1
+        cells[row.metric, row.method] = f"{value:z.{digits}f}", "" if np.isnan(row.se) else f"{row.se:.{digits}f}", mark
+    metrics = [name for name in METRICS if name in set(table["metric"])]
+    return {name: [cells.get((name, method), ("", "", False)) for method in methods] for name in metrics}
