@@ -23,6 +23,7 @@ class Estimate:
         prediction: (1 or 3, sample, column) of the held-out samples, and then the ends of its 95% interval.
         signals: each cluster's lead variant (cluster,) and FDR (cluster,), where the fit has clusters of its own.
         sets: the variants of each 95% credible set.
+        hotspots: the lead variants of those that are called.
         pve: its mean and the ends of its 95% interval.
         coefficients: (3, 2) TORUS's intercept and slope, and then the ends of their 95% intervals.
         locus_fdr: (column,).
@@ -39,6 +40,7 @@ class Estimate:
     prediction: np.ndarray | None = None
     signals: tuple[np.ndarray, np.ndarray] | None = None
     sets: list[np.ndarray] | None = None
+    hotspots: np.ndarray | None = None
     pve: tuple[float, float, float] | None = None
     coefficients: np.ndarray | None = None
     locus_fdr: np.ndarray | None = None

@@ -29,6 +29,8 @@ METRICS = {
     "signal_fdr": Metric("The share of leads in LD with no signal"),
     "group_power": Metric("The share of groups with a signal that have a variant in the list"),
     "group_fdr": Metric("The share of listed groups that have no signal"),
+    "hotspot_power": Metric("The share of variants with several traits that are in LD with a called hotspot's lead"),
+    "hotspot_fdr": Metric("The share of called hotspots that are in LD with no such variant"),
     "locus_power": Metric("The share of loci with a signal that are called at the FDR"),
     "locus_fdr": Metric("The share of called loci that have no signal"),
     "ppi_error": Metric("The summed squared error of the PPIs, for each signal. PPIs of 0 give 1", -1),
@@ -58,10 +60,12 @@ def measure(estimate: Estimate, trial: Trial, fdr: float) -> dict[str, Any]:
     metrics = {} if chosen is None else {"discoveries": chosen.sum()}
     record: dict[str, Any] = {}
     if trial.causal is not None:
-        metrics |= _selection(estimate, trial, trial.causal, fdr) | _estimation(estimate, trial)
-        record = _curves(estimate, trial.causal)
+        metrics |= _estimation(estimate, trial)
+        if trial.causal.any() or not np.any(trial.effects):  # with a background alone, no discovery is true or false
+            metrics |= _selection(estimate, trial, trial.causal, fdr)
+            record = _curves(estimate, trial.causal)
     elif trial.holdout is None:
-        record["leads"] = None if chosen is None else find_leads(estimate, trial, fdr, 0).tolist()
+        record["leads"] = None if chosen is None else find_leads(estimate, trial, chosen, fdr, 0).tolist()
         if estimate.effect is not None:
             genotypes = trial.data.genotypes
             fitted = sum(estimate.effect[block, 0] @ genotypes.centred(block) for block in genotypes.blocks())
@@ -70,11 +74,11 @@ def measure(estimate: Estimate, trial: Trial, fdr: float) -> dict[str, Any]:
     return record | {"metrics": {name: float(value) for name, value in metrics.items() if not np.isnan(value)}}
 
 
-def find_leads(estimate: Estimate, trial: Trial, fdr: float, column: int) -> np.ndarray:
+def find_leads(estimate: Estimate, trial: Trial, chosen: np.ndarray, fdr: float, column: int) -> np.ndarray:
     """One variant for each listed signal: the fit's own leads, or the list's best once its proxies are struck out."""
     if estimate.signals is not None:
         return estimate.signals[0][estimate.signals[1] <= fdr]
-    listed = np.flatnonzero(estimate.listed[:, column] if estimate.fdr is None else estimate.fdr[:, column] <= fdr)  # type: ignore[index]
+    listed = np.flatnonzero(chosen[:, column])
     listed = listed[np.argsort(-estimate.score[listed, column], kind="stable")]
     return listed[np.unique(first_proxies(trial.unit_genotypes(listed, column)))]
 
@@ -105,17 +109,18 @@ def _precision_recall(score: np.ndarray, causal: np.ndarray) -> tuple[np.ndarray
 
 
 def _selection(estimate: Estimate, trial: Trial, causal: np.ndarray, fdr: float) -> dict[str, float]:
-    if not causal.any() and np.any(trial.effects):
-        return {}  # every variant has an effect, so no discovery is false
     metrics = {}
     if causal.any():
         precision, recall = _precision_recall(estimate.score, causal)
         metrics["average_precision"] = -np.diff(recall) @ precision[:-1]
         metrics["power_at_true_fdr"] = recall[precision >= 1 - fdr - 1e-12].max()
     if (chosen := estimate.chosen(fdr)) is not None:
-        metrics |= _rates(chosen, causal, "") | _by_signal(estimate, trial, causal, fdr)
+        leads = [find_leads(estimate, trial, chosen, fdr, column) for column in range(causal.shape[1])]
+        metrics |= _rates(chosen, causal, "") | _by_linkage(trial, leads, causal, "signal_")
         if "groups" in trial.codata:
             metrics |= _rates(*(np.bincount(trial.data.groups.codes, x[:, 0]) > 0 for x in (chosen, causal)), "group_")
+    if estimate.hotspots is not None:
+        metrics |= _by_linkage(trial, [estimate.hotspots], causal.sum(axis=1, keepdims=True) > 1, "hotspot_")
     if estimate.locus_fdr is not None:
         metrics |= _rates(estimate.locus_fdr <= fdr, causal.any(axis=0), "locus_")
     if estimate.ppi is not None:
@@ -127,18 +132,14 @@ def _selection(estimate: Estimate, trial: Trial, causal: np.ndarray, fdr: float)
     return metrics
 
 
-def _by_signal(estimate: Estimate, trial: Trial, causal: np.ndarray, fdr: float) -> dict[str, float]:
-    found = false = listed = 0
-    for column, true in enumerate(causal.T):
-        leads = find_leads(estimate, trial, fdr, column)
-        correlations = trial.unit_genotypes(leads, column) @ trial.unit_genotypes(np.flatnonzero(true), column).T
+def _by_linkage(trial: Trial, leads: list[np.ndarray], causal: np.ndarray, prefix: str) -> dict[str, float]:
+    """Power and FDR of each column's leads, of which one is true if it is in LD with a signal."""
+    found = false = 0
+    for column, (own, true) in enumerate(zip(leads, causal.T, strict=True)):
+        correlations = trial.unit_genotypes(own, column) @ trial.unit_genotypes(np.flatnonzero(true), column).T
         linked = np.abs(correlations) >= PARTNER_CORRELATION
-        found, false, listed = (
-            found + linked.any(axis=0).sum(),
-            false + np.sum(~linked.any(axis=1)),
-            listed + len(leads),
-        )
-    return {"signal_power": _share(found, causal.sum()), "signal_fdr": false / max(1, listed)}
+        found, false = found + linked.any(axis=0).sum(), false + np.sum(~linked.any(axis=1))
+    return {f"{prefix}power": _share(found, causal.sum()), f"{prefix}fdr": false / max(1, sum(map(len, leads)))}
 
 
 def _estimation(estimate: Estimate, trial: Trial) -> dict[str, float]:

@@ -36,6 +36,7 @@ from priorzoo.studies.scenarios import (
 SHIPPED = Path(__file__).parent
 MOST_REPLICATES = 10_000
 TEST_SAMPLES = 500
+COUNTS = ("replicates", "folds")
 FIT_OPTIONS = ("method", "chains", "tolerance", "max_steps", "max_seconds", "standardize")
 FILES = ("genotypes", "phenotypes", "covariates", "groups", "annotations", "keep", "remove")
 REAL_SETTINGS = (*FILES, "trait", "coding", "binary", "pcs", *(each.name for each in fields(Filters)))
@@ -130,7 +131,7 @@ def _scenario(given: Any, folder: Path, replicates: int, seed: int, all_methods:
         if not isinstance(methods, list | tuple) or not methods:
             raise InputError(f"methods must be a list of names, not {methods!r}.")
         require_known(methods, all_methods, "The study", "method")
-    description = ", ".join(f"{key} = {_shown(value)}" for key, value in settings.items())
+    description = ", ".join(f"{key} = {_shown(value)}" for key, value in settings.items() if key not in COUNTS)
     real = bool(settings.keys() & {"phenotypes", "data"})
     for key in FILES if real else FILES[:1]:
         # A word that names no file may be a column of the phenotypes.

@@ -120,11 +120,13 @@ def _of_one_trait(found: Fit) -> Estimate:
 
 def _of_many_traits(found: ManyTraitFit) -> Estimate:
     effect = found.details["effect"].values.astype(float)
+    hotspots = _rows(found.hotspots["lead"]) if "hotspots" in found.tables else None
+    estimate = Estimate(_sizes(effect, found), effect=effect, hotspots=hotspots)
     if "ppi" not in found.details:
-        return Estimate(_sizes(effect, found), listed=found.details["weight"].values > 0.5, effect=effect)
+        return replace(estimate, listed=found.details["weight"].values > 0.5)
     ppi, fdr, pairs = found.details["ppi"].values.astype(float).clip(0, 1), np.ones(effect.shape), found.pairs
     fdr[_rows(pairs["variant"]), found.details.indexes["trait"].get_indexer(pairs["trait"])] = pairs["fdr"]
-    return Estimate(ppi, ppi=ppi, fdr=fdr, effect=effect)
+    return replace(estimate, score=ppi, ppi=ppi, fdr=fdr)
 
 
 def _sizes(effect: np.ndarray, found: Fit) -> np.ndarray:
