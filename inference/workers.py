@@ -98,7 +98,9 @@ def _client(scheduler: str | None, workers: int) -> Iterator[Any]:
             main = sys.modules["__main__"]
             stack.callback(setattr, main, "__spec__", getattr(main, "__spec__", None))
             main.__spec__ = ModuleSpec("__main__", None)
-            local = {"threads_per_worker": 1, "memory_limit": None, "dashboard_address": None, "host": "127.0.0.1"}
+            local: dict[str, Any] = {"threads_per_worker": 1, "memory_limit": None, "host": "127.0.0.1"}
+            # Even with no dashboard the scheduler takes a port, and warns if another study has the usual one.
+            local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
             cluster = stack.enter_context(LocalCluster(n_workers=workers, silence_logs=logging.ERROR, **local))
         try:
             client = stack.enter_context(Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False))

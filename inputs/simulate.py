@@ -258,11 +258,13 @@ def _own_panel(
                 f"{' and pass maf' * bool(maf)}, and {p or 1:,} are needed."
             )
         width *= 2
-    test_codes = allocate(len(kept := kept[:p]), len(spare), source.dtype)
+    first = min(int(np.searchsorted(kept, start)), len(kept) - p) if p else 0
+    run = slice(first, first + (p or len(kept)))
+    test_codes = allocate(len(kept := kept[run]), len(spare), source.dtype)
     for block in block_slices(len(spare), len(kept) if test_samples else 0):
         test_codes[block] = source.read(spare, kept[block])
     variants = source.variants.iloc[kept].reset_index(drop=True)
-    return Panel(screened.genotypes.codes[:p], variants, source.samples[rows], test_codes, source.samples[spare])
+    return Panel(screened.genotypes.codes[run], variants, source.samples[rows], test_codes, source.samples[spare])
 
 
 def _refuse_idle(in_force: bool, main: str, **settings: Any) -> None:

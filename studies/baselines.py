@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 from dask.base import tokenize
+from scipy.linalg import qr
+from scipy.linalg.lapack import dormqr
 from scipy.special import expit, stdtr
 
 from priorzoo.inference.setup import set_up
@@ -49,9 +51,9 @@ def elastic_net(trial: Trial, seed: int, *, l1_ratio: float = 0.5, folds: int = 
     def solver(data: Data, X: np.ndarray, y: np.ndarray) -> Any:
         if data.binary:
             strongest = np.abs((y - y.mean()) @ X[:, : data.num_variants]).max() / l1_ratio
-            return _logistic(1 / _path(strongest), l1_ratio, _splits(data, folds, seed), seed).fit(X, y)
-        path = {"alphas": NUM_PENALTIES, "eps": SHORTEST_PATH, "max_iter": MOST_ITERATIONS}
-        return ElasticNetCV(l1_ratio=l1_ratio, cv=_splits(data, folds, seed), **path).fit(X, y)
+            return _logistic(1 / _path(strongest), l1_ratio, _splits(data, len(y), folds, seed), seed).fit(X, y)
+        path = {"alphas": NUM_PENALTIES, "eps": SHORTEST_PATH, "max_iter": MOST_ITERATIONS, "fit_intercept": False}
+        return ElasticNetCV(l1_ratio=l1_ratio, cv=_splits(data, len(y), folds, seed), **path).fit(X, y)
 
     return _penalised(trial, solver)
 
@@ -62,9 +64,9 @@ def ridge(trial: Trial, seed: int) -> Estimate:
 
     def solver(data: Data, X: np.ndarray, y: np.ndarray) -> Any:
         penalties = data.num_variants * np.geomspace(1e3, 1e-2, NUM_PENALTIES)
-        return (_logistic(1 / penalties, 0, _splits(data, 5, seed), seed) if data.binary else RidgeCV(penalties)).fit(
-            X, y
-        )
+        if data.binary:
+            return _logistic(1 / penalties, 0, _splits(data, len(y), 5, seed), seed).fit(X, y)
+        return RidgeCV(penalties, fit_intercept=False).fit(X, y)
 
     return _penalised(trial, solver, selects=False)
 
@@ -80,8 +82,8 @@ def group_lasso(trial: Trial, seed: int, *, folds: int = 5) -> Estimate:
         sizes, order = np.bincount(codes), np.argsort(codes, kind="stable")
         strongest = np.sqrt(np.bincount(codes, (y @ X) ** 2) / sizes).max() / len(y)
         members = [each.tolist() for each in np.split(order, np.cumsum(sizes)[:-1])]
-        model, grid = GroupLasso(members, weights=np.sqrt(sizes)), {"alpha": _path(strongest)}
-        search = GridSearchCV(model, grid, scoring="neg_mean_squared_error", cv=_splits(data, folds, seed))
+        model, grid = GroupLasso(members, weights=np.sqrt(sizes), fit_intercept=False), {"alpha": _path(strongest)}
+        search = GridSearchCV(model, grid, scoring="neg_mean_squared_error", cv=_splits(data, len(y), folds, seed))
         return search.fit(X, y).best_estimator_
 
     return _penalised(trial, solver)
@@ -191,8 +193,8 @@ def _regress(data: Data, holdout: Holdout | None, solver: Callable, selects: boo
         # The iterations of a logistic fit are those of its path, of which the chosen penalty's count.
         iterations = model.n_iter_[..., np.argmin(np.abs(model.Cs_ - model.C_))].max()
     else:
-        left = data.trait - fixed @ slopes
-        model = solver(data, X, left / left.std())
+        left = _contrasts(fixed, data.trait[:, None] - data.trait.mean())[:, 0]
+        model = solver(data, _contrasts(fixed, X), left / left.std())
         effect, iterations = model.coef_ * left.std(), getattr(model, "n_iter_", None) or 0
     prediction = None
     if holdout is not None:
@@ -208,14 +210,23 @@ def _regress(data: Data, holdout: Holdout | None, solver: Callable, selects: boo
     )
 
 
+def _contrasts(fixed: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Values (sample, k) along orthonormal axes that are free of the fixed effects, and so one row fewer for each.
+
+    Plain residuals would not do: each row is then a combination of the others, and cross-validation would overfit.
+    """
+    reflections = qr(fixed, mode="raw")[0]
+    return dormqr("L", "T", *reflections, values, lwork=64 * values.shape[1])[0][fixed.shape[1] :]
+
+
 def _path(strongest: float) -> np.ndarray:
     return strongest * np.geomspace(1, SHORTEST_PATH, NUM_PENALTIES)
 
 
-def _splits(data: Data, folds: int, seed: int) -> Any:
+def _splits(data: Data, num_rows: int, folds: int, seed: int) -> Any:
     from sklearn.model_selection import PredefinedSplit
 
-    return PredefinedSplit(assign_folds(data, folds, seed))
+    return PredefinedSplit(assign_folds(data, folds, seed)[-num_rows:])
 
 
 def _logistic(inverse_penalties: np.ndarray, l1_ratio: float, splits: Any, seed: int) -> Any:
