@@ -1,24 +1,23 @@
 """Prior predictive summaries and plots, for choosing a prior before the trait is seen."""
 
 from dataclasses import dataclass
-from functools import partial
 
-import jax
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from priorzoo.diagnostics.findings import QUANTITIES
+from priorzoo.diagnostics.plots.prior import draw_distribution
+from priorzoo.diagnostics.style import BLUE
 from priorzoo.inference.fitting import match_prior
-from priorzoo.inference.kernels.compiling import numerics, random_key
+from priorzoo.inference.kernels.compiling import numerics
+from priorzoo.inference.results.prior_record import simulate_prior
 from priorzoo.inference.setup import describe_variants
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
-from priorzoo.models.predictive import KAPPA_BINS, draw_summaries
+from priorzoo.models.predictive import KAPPA_BINS
 from priorzoo.models.predictors import Predictors
 from priorzoo.models.prior import Prior
-
-COLOUR = "#1f4e8c"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +36,10 @@ class PriorPredictive:
         figure = Figure(figsize=(3.2 * count, 3), layout="constrained")
         panels = figure.subplots(1, count, squeeze=False)[0]
         for axes, (name, values) in zip(panels, self.draws.items(), strict=False):
-            edges = np.linspace(0, 1, 26)
-            if name != "pve":
-                edges = np.unique(np.floor(np.geomspace(1, 2 + values.max(), 30))) - 1
-                axes.set_xscale("symlog", linthresh=1)
-            axes.stairs(np.histogram(values, edges)[0] / len(values), edges, fill=True, color=COLOUR)
-            axes.set(xlabel=QUANTITIES[str(name)], ylabel="Prior probability", xlim=(0, edges[-1]))
+            draw_distribution(axes, str(name), values.to_numpy(), values.max(), fill=True, color=BLUE)
+            axes.set_ylabel("Prior probability")
         if self.kappa is not None:
-            panels[-1].stairs(self.kappa, np.linspace(0, 1, KAPPA_BINS + 1), fill=True, color=COLOUR)
+            panels[-1].stairs(self.kappa, np.linspace(0, 1, KAPPA_BINS + 1), fill=True, color=BLUE)
             panels[-1].set(xlabel="κ: 0 is unshrunk, 1 is shrunk away", ylabel="Density", yscale="log")
         for axes in panels:
             axes.spines[["top", "right"]].set_visible(False)
@@ -62,13 +57,13 @@ def prior_predictive(
     else:
         raise InputError(f"The study must be a Data, or its numbers of samples and variants, not {study!r}.")
     with numerics():
-        prior, keys = prior.completed(predictors), jax.random.split(random_key(np.random.SeedSequence(seed)), draws)
-        found = jax.device_get(jax.lax.map(partial(draw_summaries, prior, jax.device_put(predictors)), keys))
-    allowed, kappa = found.pop("allowed"), found.pop("kappa", None)
-    if not allowed.any():
+        prior = prior.completed(predictors)
+        found = simulate_prior(prior, predictors, draws, seed, kappa=True)
+    kappa = found.pop("kappa", None)
+    if not len(found["pve"]):
         raise InputError(f"None of {draws:,} draws from {prior!r} is within its own limits.")
     if kappa is not None:
         middles = pd.Index((np.arange(KAPPA_BINS) + 0.5) / KAPPA_BINS, name="kappa")
-        kappa = pd.Series(kappa[allowed].mean(axis=0) * KAPPA_BINS, middles, name="density")
-    table = pd.DataFrame({name: found[name][allowed] for name in QUANTITIES if name in found})
+        kappa = pd.Series(kappa.mean(axis=0) * KAPPA_BINS, middles, name="density")
+    table = pd.DataFrame({name: found[name] for name in QUANTITIES if name in found})
     return PriorPredictive(prior, table, kappa)

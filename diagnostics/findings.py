@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from priorzoo.diagnostics.regions import ld_notes
+from priorzoo.diagnostics.verdict import counted
 from priorzoo.inference.results.fit import Fit
+from priorzoo.inputs.labels import examples
 
 QUANTITIES = {
     "pve": "Variance explained (PVE)",
@@ -11,6 +12,34 @@ QUANTITIES = {
     "model_size": "Number of signals",
     "m_eff": "Effective signals (m_eff)",
 }
+
+
+def in_sentence(quantity: str) -> str:
+    return QUANTITIES[quantity][0].lower() + QUANTITIES[quantity][1:]
+
+
+def score_name(fit: Fit) -> str | None:
+    """What the fit ranks variants by: "PPI", "weight", or nothing under a prior with neither indicators nor scales."""
+    table = fit.tables.get("pairs", fit.variants)
+    return "PPI" if "ppi" in table else "weight" if "weight" in table else None
+
+
+def main_finding(fit: Fit) -> str:
+    """One sentence on what was found."""
+    if "finemap" in fit.summary:
+        leads = fit.tables["credible_sets"].drop_duplicates("set")["variant"]
+        found = counted(len(leads), "credible set")
+    elif "signals" in fit.tables:
+        leads = fit.discoveries(level="signal")["lead"]
+        found = f"{counted(len(leads), 'signal')} at a Bayesian FDR of 5%"
+    elif "ppi" in fit.variants:
+        leads = fit.discoveries()["variant"]
+        found = f"{counted(len(leads), 'variant')} at a Bayesian FDR of 5%"
+    else:
+        leads = fit.sparse_summary["variant"]
+        found = f"A sparse summary of {counted(len(leads), 'variant')}"
+    pve = "{mean:.1%} of the variance (95% interval {lower:.1%} to {upper:.1%})".format(**fit.pve)
+    return f"{found}{f', led by {examples(leads)}' * bool(len(leads))}. The variants explain {pve}."
 
 
 def headline_figures(fit: Fit) -> list[str]:
@@ -30,6 +59,8 @@ def top_variants(fit: Fit, count: int) -> pd.DataFrame:
 
 def losses(fit: Fit) -> list[str]:
     """How many samples and variants were used, and why the others were not."""
+    from priorzoo.diagnostics.regions import ld_notes  # which brings matplotlib, and `diagnose` needs none
+
     lines = []
     for kind in ("samples", "variants"):
         counts = fit.summary["data"][kind]

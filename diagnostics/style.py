@@ -1,8 +1,46 @@
 """The look that all plots share."""
 
-from matplotlib.axes import Axes
+from contextlib import AbstractContextManager
 
-BLUE, PALE, RED, GREY, BAND = "#1f4e8c", "#7fa6d6", "#b3372f", "#8a93a3", "#e4e8ef"
+import matplotlib.style
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+BLUE, PALE, RED, GREY, BAND, INK = "#1f4e8c", "#7fa6d6", "#b3372f", "#8a93a3", "#e4e8ef", "#1d2430"
+SERIES = [BLUE, "#e08a1e", "#2e8b6f", "#b8538f", "#56a8dc", "#7a5c3a", "#8f9a27", "#6c5fc7"]
+WIDTH = 9.0  # inches, which fill the page
+LOOK = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.prop_cycle": cycler(color=SERIES),
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+}
+
+
+def look() -> AbstractContextManager:
+    """Within this block, plots look the same whatever the user's settings."""
+    return matplotlib.style.context(["default", LOOK])
+
+
+def panels(rows: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
+    """A figure as wide as the page, of rows this high. Fixed margins take half the time of a fitted layout."""
+    figure = Figure(figsize=(WIDTH, rows * height))
+    width, margins = WIDTH / columns, (0.62, 0.14, 0.46, 0.3)  # left, right, below and above
+    size = (width - margins[0] - margins[1]) / WIDTH, (height - margins[2] - margins[3]) / (rows * height)
+    return figure, [
+        figure.add_axes(((column * width + margins[0]) / WIDTH, (rows - 1 - row + margins[2] / height) / rows, *size))
+        for row in range(rows)
+        for column in range(columns)
+    ]
 
 
 def axes_or_new(ax: Axes | None, width: float = 4.6, height: float = 4.0) -> Axes:

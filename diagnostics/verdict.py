@@ -1,44 +1,94 @@
 """Whether a fit can be trusted, in plain words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import pandas as pd
 
-from priorzoo.inference.results.fit import Fit
+TITLES = {
+    "convergence": "Convergence",
+    "agreement": "Chain agreement",
+    "divergences": "Divergences",
+    "prior": "Prior against data",
+    "sensitivity": "Prior sensitivity",
+    "outliers": "Outliers",
+    "residuals": "Residuals",
+    "calibration": "Calibration",
+    "loo": "Cross-validation",
+    "ld": "LD",
+    "estimates": "Estimates",
+}
+MARKS = {"ok": "ok", "note": "note", "problem": "PROBLEM"}
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """`parameters` has the R-hat and bulk effective sample size of each global parameter."""
+class Check:
+    """A "problem" puts the findings in doubt. A "note" is worth knowing, and does not."""
 
-    converged: bool
-    headline: str
-    problems: list[str]
-    advice: str
-    parameters: pd.DataFrame
+    name: str
+    status: Literal["ok", "note", "problem"]
+    finding: str
+    advice: str = ""
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.name]
 
     def __str__(self) -> str:
-        return "\n".join([self.headline, *(f"  - {problem}" for problem in self.problems), self.advice]).strip()
+        return f"{self.title}: {self.finding} {self.advice}".strip()
 
 
-def diagnose(fit: Fit) -> Verdict:
-    """Judge the fit by the stopping rule."""
-    summary = fit.summary
-    if summary["method"] == "variational":
-        from priorzoo.diagnostics.many_traits import diagnose_variational
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict:
+    """Every check that applies to a fit. `verdict["outliers"]` is the one of that name.
 
-        return diagnose_variational(fit)
-    rows = [(name, found["rhat"], round(found["ess"])) for name, found in summary["mixing"].items()]
-    parameters = pd.DataFrame(rows, columns=["parameter", "rhat", "ess"])
-    if not fit.converged:
-        advice = "Run it again with a larger budget (--max-steps), or use the tuned kernel if this was NUTS."
-        return Verdict(False, "Not converged: do not rely on these results.", summary["problems"], advice, parameters)
-    if summary["method"] == "exact":
-        return Verdict(
-            True, "Exact: every model was listed, so PPIs and effects have no Monte Carlo error.", [], "", parameters
-        )
-    headline = f"Converged: {summary['chains']} chains agree on the global parameters"
-    for column, name in (("ppi", "PPI"), ("weight", "weight")):
-        if column in fit.tables.get("pairs", fit.variants):
-            headline += f", and no {name} has a Monte Carlo error above {summary['largest_mcse']:.3f}"
-    return Verdict(True, f"{headline}.", [], "", parameters)
+    Attributes:
+        converged: by the stopping rule, which alone sets a command's exit status.
+        tables: the numbers behind the checks, by name.
+    """
+
+    converged: bool
+    checks: list[Check]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    @property
+    def problems(self) -> list[Check]:
+        return [check for check in self.checks if check.status == "problem"]
+
+    @property
+    def notes(self) -> list[Check]:
+        return [check for check in self.checks if check.status == "note"]
+
+    @property
+    def ranked(self) -> list[Check]:
+        """Problems first, then notes."""
+        return [*self.problems, *self.notes, *(check for check in self.checks if check.status == "ok")]
+
+    @property
+    def trusted(self) -> bool:
+        """Whether no check found a problem."""
+        return not self.problems
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """The R-hat and bulk effective sample size of each global parameter."""
+        return self.tables.get("parameters", pd.DataFrame(columns=["parameter", "rhat", "ess"]))
+
+    @property
+    def headline(self) -> str:
+        if not self.converged:
+            return "Not converged: do not rely on these results."
+        if self.trusted:
+            return "Converged, and no check found a problem."
+        count = "a problem" if len(self.problems) == 1 else f"{len(self.problems)} problems"
+        return f"Converged, but the checks found {count}: read this before relying on the results."
+
+    def __getitem__(self, name: str) -> Check:
+        return {check.name: check for check in self.checks}[name]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.headline, *(f"  [{MARKS[check.status]}] {check}" for check in self.ranked)])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,6 +1,5 @@
 """From a many-trait posterior in the study's units to a fit in the user's."""
 
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,10 @@ from priorzoo.inference.many_traits import hotspots
 from priorzoo.inference.many_traits.fit import ManyTraitFit
 from priorzoo.inference.many_traits.posterior import ManyTraitPosterior, Means
 from priorzoo.inference.many_traits.study import Study, Traits, Units
-from priorzoo.inference.results.labelling import LIBRARIES
-from priorzoo.inference.results.storage import FORMAT_VERSION
+from priorzoo.inference.results.summary import interval, summarise
 from priorzoo.inference.selection import bayesian_fdr
 from priorzoo.inputs.many_traits.data import ManyTraitData
 from priorzoo.models.many_traits.prior import ManyTraitPrior, PairPrior
-from priorzoo.models.zoo import name_of
 
 LEAST_PPI, LEAST_WEIGHT = 0.01, 0.1  # of the pairs that are listed
 FLOAT32_DECADES = 20  # of units, within which single precision keeps an effect's digits
@@ -51,18 +48,14 @@ def label(
         table = pd.DataFrame(sharing).assign(num_variants=counts, share=counts / counts.sum())
         tables["sharing"] = table[table["weight"] > 0].sort_values("share", ascending=False, ignore_index=True)
 
-    lower, upper = np.quantile(means.pve, [0.025, 0.975])
-    summary: dict[str, Any] = {"format_version": FORMAT_VERSION, "many_traits": True}
-    summary |= {"converged": not posterior.problems, "problems": posterior.problems}
-    summary["pve"] = {"mean": float(means.pve.mean()), "lower": float(lower), "upper": float(upper)}
+    found: dict[str, Any] = {"many_traits": True, "pve": interval(means.pve)}
     if loci is not None:
-        summary["hotspots"] = {
+        found["hotspots"] = {
             "called": int(loci.called.sum()),
             "shuffles": hotspots.NUM_SHUFFLES,
             "level": hotspots.LEVEL,
         }
-    summary |= {"prior": {"name": name_of(type(prior)), "definition": repr(prior)}, **options, "mixing": {}}
-    summary |= posterior.record | {"data": data.record, "versions": {name: version(name) for name in LIBRARIES}}
+    summary = summarise(posterior.problems, found, prior, options | {"mixing": {}} | posterior.record, data)
     draws = xr.Dataset({name: (("chain", "draw"), values) for name, values in posterior.draws.items()})
     draws = draws.assign_coords({name: np.arange(size) for name, size in draws.sizes.items()})
     return ManyTraitFit(summary, tables, xr.DataTree.from_dict({"posterior": draws}), details, data.layout)
@@ -82,14 +75,16 @@ def _details(posterior: ManyTraitPosterior, data: ManyTraitData, study: Study, u
 
     effect = expanded(means.effect, units.scales, units.trait_scales)
     variances = means.residual if means.residual.ndim == 1 else np.diag(means.residual)
+    covariate_effects, residuals = _regress_covariates(effect[1], data)
     details = xr.Dataset(
         {
             score: expanded(means.score, shares),
             "effect": effect,
             "sigma": ("trait", units.trait_scales * np.sqrt(variances)),
-            "covariate_effects": (("intercept_and_covariate", "trait"), _covariate_effects(effect[1], data)),
+            "covariate_effects": (("intercept_and_covariate", "trait"), covariate_effects),
             "mean": ("variant", data.genotypes.means),
             "variance": ("variant", data.genotypes.variances),
+            **_describe_residuals(residuals / (units.trait_scales * np.sqrt(variances))[:, None], data),
         },
         {"variant": data.variants["variant"].to_numpy(str), "trait": data.traits.columns.to_numpy(str)},
     )
@@ -104,17 +99,31 @@ def _details(posterior: ManyTraitPosterior, data: ManyTraitData, study: Study, u
     return details
 
 
-def _covariate_effects(effects: np.ndarray, data: ManyTraitData) -> np.ndarray:
-    """Least squares (1 + covariate, trait) of what the centred genotypes leave of each trait."""
+def _regress_covariates(effects: np.ndarray, data: ManyTraitData) -> tuple[np.ndarray, np.ndarray]:
+    """Least squares (1 + covariate, trait) of what the centred genotypes leave, and its residuals (trait, sample)."""
     left = data.traits.to_numpy() - sum(
         data.genotypes.centred(block).T @ effects[block] for block in data.genotypes.blocks()
     )
     covariates = data.covariates.to_numpy(float)
     centres, spreads = covariates.mean(axis=0), covariates.std(axis=0)
     basis, triangle = np.linalg.qr(np.column_stack([np.ones(len(left)), (covariates - centres) / spreads]))
-    found = np.linalg.solve(triangle, Traits.of(left.T, basis.T).coefficients(np.nan_to_num(left.T)).T)
+    adjusted = Traits.of(left.T, basis.T)
+    found = np.linalg.solve(triangle, adjusted.coefficients(np.nan_to_num(left.T)).T)
     slopes = found[1:] / spreads[:, None]
-    return np.vstack([found[0] - centres @ slopes, slopes])
+    return np.vstack([found[0] - centres @ slopes, slopes]), np.where(np.isnan(left.T), np.nan, adjusted.values)
+
+
+def _describe_residuals(residuals: np.ndarray, data: ManyTraitData) -> dict[str, tuple]:
+    """What the report checks of standardised residuals (trait, sample), which are too many to keep."""
+    farthest = np.nanargmax(np.abs(residuals), axis=1)
+    described = {
+        "largest_residual": residuals[np.arange(len(residuals)), farthest],
+        "farthest_sample": data.samples.to_numpy(str)[farthest],
+    }
+    residuals = residuals / np.nanstd(residuals, axis=1, keepdims=True)
+    described["residual_skewness"] = np.nanmean(residuals**2 * residuals, axis=1)
+    described["residual_kurtosis"] = np.nanmean(np.square(residuals**2), axis=1) - 3
+    return {name: ("trait", values) for name, values in described.items()}
 
 
 def _effects(means: Means, units: Units, variant: np.ndarray, trait: np.ndarray) -> dict[str, np.ndarray]:

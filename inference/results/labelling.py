@@ -1,7 +1,6 @@
 """From a posterior in the kernels' units to a `Fit` in the user's."""
 
 from dataclasses import asdict
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -9,21 +8,23 @@ import pandas as pd
 import xarray as xr
 from scipy.special import log_ndtr, stdtr
 
+from priorzoo.inference.kernels.guide import clump
 from priorzoo.inference.posterior import Posterior
 from priorzoo.inference.quadrature import prior_odds
 from priorzoo.inference.results.fit import Fit
+from priorzoo.inference.results.prior_record import log_hyperprior, prior_draws
 from priorzoo.inference.results.signals import find_signals
 from priorzoo.inference.results.sparse_summary import sparse_summary
-from priorzoo.inference.results.storage import FORMAT_VERSION
+from priorzoo.inference.results.summary import interval, summarise
 from priorzoo.inference.selection import bayesian_fdr
 from priorzoo.inference.separation import near_separation
 from priorzoo.inference.setup import Setup
+from priorzoo.inference.square_root import scores_of
 from priorzoo.inputs.data import Data
 from priorzoo.models.inclusion import Indicators
 from priorzoo.models.prior import Prior
-from priorzoo.models.zoo import name_of
 
-LIBRARIES = ("priorzoo", "jax", "numpyro", "numpy", "arviz-stats")
+NOTABLE_SPREAD = 0.1  # between the chains' PPIs or weights
 EFFECT_DRAWS_PER_CHAIN = 8
 DIMENSIONS = {"effect": "variant", "sparse": "variant", "annotation": "annotation"}  # by the first word of a name
 
@@ -38,8 +39,14 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
     elif "m_eff" in draws:
         variants = variants.assign(weight=score)
     tables = {"variants": variants, "marginal": _marginal_scan(data, setup), "dropped_variants": data.dropped_variants}
+    leads = _leads(score, posterior, setup)
+    clusters = {"cluster_lead": ("variant", leads.astype(np.int32))}
     if "model_variants" in draws:
-        tables["signals"] = find_signals(variants, draws["model_variants"], setup.problem.design)
+        signals = find_signals(variants, draws["model_variants"], leads)
+        tables["signals"], clusters["signal_lead"] = (
+            signals.reset_index(drop=True),
+            ("signal", signals.index.to_numpy()),
+        )
     if "model_size" not in draws:
         tables["sparse_summary"] = sparse_summary(variants, mean, posterior, setup)
     if "groups" in prior.required():
@@ -47,37 +54,58 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
     if "annotation_effect" in draws:
         tables["annotations"] = _annotation_table(draws, data)
 
-    tree = _draw_tree(posterior, data, setup, options["seed"])
+    tree = _draw_tree(posterior, data, prior, setup, options["seed"])
     every = max(1, draws["all_effects"].shape[1] // EFFECT_DRAWS_PER_CHAIN)
     effects = np.vstack([mean, *draws["all_effects"][:, ::every]])
     details = _predictor(effects, posterior, data, setup).assign(
         chain_score=(("chain", "variant"), posterior.chain_moments[:, 0].astype(np.float32)),
         score_mcse=("variant", posterior.score_errors),
         effect_mcse=("variant", scales * posterior.effect_errors),
+        residual_z=("variant", _residual_z(posterior, data, setup).astype(np.float32)),
+        **clusters,
     )
     if isinstance(prior, Indicators) and (odds := prior_odds(prior, prior.units(setup.problem.predictors))) is not None:
         details["prior_odds"] = ("size", odds)
 
     problems = posterior.problems + (near_separation(draws["pve"]) if posterior.problems and data.binary else [])
-    summary = {"format_version": FORMAT_VERSION, "converged": not problems, "problems": problems}
-    summary |= {
-        name: _interval(tree["posterior"][name])
-        for name in ("pve", "sparse_share", "model_size", "m_eff", "sigma")
-        if name in draws
-    }
-    summary |= {"prior": {"name": name_of(type(prior)), "definition": repr(prior)}, **options, "steps": posterior.steps}
-    summary |= {
-        "largest_mcse": float(posterior.score_errors.max()),
-        "mixing": {name: asdict(found) for name, found in posterior.mixing.items()},
-        "data": data.record,
-        "versions": {name: version(name) for name in LIBRARIES},
-    }
-    return Fit(summary, tables, tree, details, data.layout)
+    names = [name for name in ("pve", "sparse_share", "model_size", "m_eff", "sigma") if name in draws]
+    found = {name: interval(tree["posterior"][name]) for name in names}
+    run = options | {"steps": posterior.steps, "largest_mcse": float(posterior.score_errors.max())}
+    run["mixing"] = {name: asdict(mixing) for name, mixing in posterior.mixing.items()}
+    return Fit(summarise(problems, found, prior, run, data), tables, tree, details, data.layout)
 
 
-def _interval(draws: Any) -> dict[str, float]:
-    lower, upper = np.quantile(draws, [0.025, 0.975])
-    return {"mean": float(np.mean(draws)), "lower": float(lower), "upper": float(upper)}
+_interval = interval
+
+
+def _leads(score: np.ndarray, posterior: Posterior, setup: Setup) -> np.ndarray:
+    """Each variant's lead (variant,). With no models to make signals of, only what the chains dispute is clustered."""
+    if "model_variants" in posterior.draws:
+        return clump(setup.problem.design, score)
+    disputed = np.ptp(posterior.chain_moments[:, 0], axis=0) > NOTABLE_SPREAD
+    return clump(setup.problem.design, disputed * score) if disputed.any() else np.arange(len(score))
+
+
+def _residual_z(posterior: Posterior, data: Data, setup: Setup) -> np.ndarray:
+    """Each variant's z-score against the standardised residual, of the liability if the trait is binary.
+
+    If the model is right, one draw's residual is standard normal, so its posterior mean gives scores narrower still.
+    """
+    problem, predictor = setup.problem, posterior.draws["linear_predictor"].astype(float)
+    if data.binary:
+        sign = 2 * data.trait - 1
+        residuals = sign * np.exp(-(predictor**2 + np.log(2 * np.pi)) / 2 - log_ndtr(sign * predictor))
+    else:
+        residuals = (problem.trait - predictor) / _sigma_of_predictors(posterior)
+    residual = residuals.mean(axis=(0, 1))
+    residual -= problem.basis @ residual @ problem.basis
+    return scores_of(problem._replace(trait=residual)) / np.sqrt(problem.design.norms)
+
+
+def _sigma_of_predictors(posterior: Posterior) -> Any:
+    """(chain, draw, 1) for the draws that have a linear predictor, or 1 if it is known."""
+    draw = posterior.predictor_stride * np.arange(posterior.draws["linear_predictor"].shape[1])
+    return posterior.draws["sigma"][:, draw, None] if "sigma" in posterior.draws else 1.0
 
 
 def _marginal_scan(data: Data, setup: Setup) -> pd.DataFrame:
@@ -108,7 +136,7 @@ def _annotation_table(draws: dict[str, np.ndarray], data: Data) -> pd.DataFrame:
     return pd.DataFrame({"annotation": data.annotations.columns.astype(str), **columns})
 
 
-def _draw_tree(posterior: Posterior, data: Data, setup: Setup, seed: int) -> xr.DataTree:
+def _draw_tree(posterior: Posterior, data: Data, prior: Prior, setup: Setup, seed: int) -> xr.DataTree:
     """Groups named as ArviZ expects. Those with a value for each sample hold only some of the draws."""
     draws, scales, leading = dict(posterior.draws), setup.effect_scales, posterior.leading
     num_chains, num_draws = draws["pve"].shape
@@ -140,7 +168,13 @@ def _draw_tree(posterior: Posterior, data: Data, setup: Setup, seed: int) -> xr.
 
     statistics = {name: draws.pop(name) for name in ("diverging", "energy") if name in draws}
     groups["sample_stats"] = dataset(statistics | {"total_log_likelihood": draws.pop("log_likelihood")})
-    groups["log_prior"] = dataset({"prior": draws.pop("log_prior")})
+    hyperprior = log_hyperprior(prior, setup.problem.predictors, posterior.draws)
+    groups["log_prior"] = dataset({"hyperparameters": hyperprior, "rest": draws.pop("log_prior") - hyperprior})
+    simulated = prior_draws(prior, setup.problem.predictors)
+    groups["prior"] = xr.Dataset(
+        {name: (("chain", "draw"), values[None].copy()) for name, values in simulated.items()},
+        {"chain": [0], "draw": np.arange(len(simulated["pve"]))},
+    )
     names = data.variants["variant"].iloc[leading].astype(str)
     # ArviZ selects by label, so IDs that repeat, such as ".", get their row number.
     names = names.mask(names.duplicated(keep=False), names + "#" + names.index.astype(str))
@@ -157,8 +191,7 @@ def _pointwise(posterior: Posterior, data: Data, setup: Setup, seed: int) -> dic
     if data.binary:
         log_likelihood = log_ndtr((2 * data.trait - 1) * predictor)
     else:
-        sigma = posterior.draws["sigma"][:, draw, None] if "sigma" in posterior.draws else 1.0
-        sigma = setup.trait_scale * sigma
+        sigma = setup.trait_scale * _sigma_of_predictors(posterior)
         # The chains integrate the covariate effects out, so they are drawn here.
         noise = np.random.default_rng(seed).standard_normal((*predictor.shape[:2], len(basis)))
         predictor = setup.trait_scale * predictor.astype(float) + (basis @ data.trait + sigma * noise) @ basis

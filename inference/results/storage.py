@@ -28,7 +28,7 @@ def write(
     path = Path(folder)
     groups = {"details": details.assign(layout=json.dumps(layout))}
     for name, table in tables.items():
-        columns = {str(key): _plain(column) for key, column in table.items()}
+        columns = {str(key): plain(column) for key, column in table.items()}
         write_table(pl.DataFrame(columns), path / f"{name}.tsv")
         groups[f"tables/{name}"] = xr.Dataset({key: ("row", column) for key, column in columns.items()})
     xr.DataTree.from_dict(groups).to_netcdf(path / "fit.nc", engine="h5netcdf")
@@ -57,5 +57,9 @@ def read(folder: str | os.PathLike[str]) -> tuple:
         raise InputError(f"{folder} does not hold a whole fit: {error}") from error
 
 
-def _plain(column: pd.Series) -> np.ndarray:
+def plain(column: pd.Series) -> np.ndarray:
+    """Numbers or text, which both polars and netCDF take."""
     return column.to_numpy() if column.dtype.kind in "iuf" else column.to_numpy(str)
+
+
+_plain = plain

@@ -1,22 +1,37 @@
 """What the commands share."""
 
 import argparse
+from contextvars import ContextVar
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import priorzoo as pz
 from priorzoo.inference.results.folders import replacing
 from priorzoo.inputs.errors import InputError
 
 if TYPE_CHECKING:
+    from priorzoo.diagnostics.verdict import Verdict
     from priorzoo.inference.results.fit import Fit
 
 REPORT = "report.html"
+_COMMAND: ContextVar[list[str]] = ContextVar("command")
 
 
 class Parser(argparse.ArgumentParser):
+    def parse_intermixed_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Also remembers the words, which `deliver` records so that the fit can be repeated."""
+        _COMMAND.set([*self.prog.split(), *map(str, args)])
+        return super().parse_intermixed_args(args, namespace)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def save_with_report(fit: "Fit", folder: Path) -> "Verdict":
+    with replacing(folder) as scratch:
+        fit.write(scratch)
+        return pz.report(fit, scratch / REPORT)
 
 
 def deliver(fit: "Fit", folder: Path) -> int:
@@ -25,9 +40,8 @@ def deliver(fit: "Fit", folder: Path) -> int:
     from priorzoo.diagnostics.many_traits import ManyTraitFit, findings, leading_table
     from priorzoo.diagnostics.regions import one_row_a_set
 
-    with replacing(folder) as scratch:
-        fit.write(scratch)
-        pz.report(fit, scratch / REPORT)
+    fit = replace(fit, summary=fit.summary | {"command": _COMMAND.get()})
+    verdict = save_with_report(fit, folder)
     if isinstance(fit, ManyTraitFit):
         table, lines = leading_table(fit), findings(fit)
     else:
@@ -37,6 +51,6 @@ def deliver(fit: "Fit", folder: Path) -> int:
         lines.append(f"Credible sets: {fit.summary['finemap']['num_credible_sets']}")
         table = one_row_a_set(fit.tables["credible_sets"]) if fit.summary["finemap"]["num_credible_sets"] else table
     print(*lines, "", sep="\n")
-    print(table.to_string(index=False, float_format="{:.3g}".format), "", pz.diagnose(fit), sep="\n")
+    print(table.to_string(index=False, float_format="{:.3g}".format), "", verdict, sep="\n")
     print(f"Report: {folder / REPORT}")
     return 0 if fit.converged else 3

@@ -12,7 +12,7 @@ SAMPLES, VARIANTS, SIGNALS, PVE = 500, 2000, 5, 0.35
 def main(argv: list[str]) -> int:
     parser = Parser("priorzoo demo", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR")
-    folder = parser.parse_args(argv).out
+    folder = parser.parse_intermixed_args(argv).out
     check_writable(folder)
     study = pz.simulate(SAMPLES, VARIANTS, SIGNALS, PVE, seed=0)
     fit = pz.fit(study.data)

@@ -6,10 +6,10 @@ import pytest
 from loci import assert_same_ppis, population, sets_of, trait, uniform_size
 from oracles import enumerate_posterior, independent, quantiles
 from scipy import stats
-from studies import linked_genotypes
 
 import priorzoo as pz
 from priorzoo.inference.finemap.sampler import chains, sweep
+from studies import linked_genotypes
 
 
 def assert_exact(fit, ppi, effects):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
-from studies import linked_genotypes, tiny
 
 import priorzoo as pz
 from priorzoo.inference.selection import bayesian_fdr
+from studies import linked_genotypes, tiny
 
 
 @pytest.fixture(scope="module", params=["pve", "horseshoe"])

@@ -1,0 +1,1 @@
+"""What the verdict rests on. Each check reads a saved fit, and returns numbers and a sentence."""

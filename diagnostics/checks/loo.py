@@ -1,0 +1,97 @@
+"""Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017)."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy.special import log_softmax, logsumexp, ndtr
+
+from priorzoo.diagnostics.verdict import Check, counted
+from priorzoo.inference.results.fit import Fit
+
+MOST_SMOOTHED = 1000  # samples, those whose weights vary most. Smoothing would change nothing for the others.
+FEWEST_DRAWS = 25  # for a tail of five
+
+
+def pointwise(fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The trait (sample,), and draws of its linear predictor (draw, sample) and of sigma (draw, 1)."""
+    predictor = fit.draws["linear_predictor"]["trait"]
+    sigma = np.full(predictor.shape[:2], fit.summary["known_sigma"] or 1.0)
+    if "sigma" in fit.draws["posterior"]:
+        sigma = fit.draws["posterior"]["sigma"].values[:, predictor["draw"].values]
+    draws = predictor.values.reshape(-1, predictor.shape[-1]).astype(float)
+    return fit.draws["observed_data"]["trait"].values, draws, sigma.reshape(-1, 1)
+
+
+def good_k(fit: Fit) -> float:
+    """The Pareto k up to which this many draws give a reliable estimate."""
+    return min(0.7, 1 - 1 / np.log10(max(FEWEST_DRAWS, fit.draws["log_likelihood"]["trait"][..., 0].size)))
+
+
+def leave_one_out(fit: Fit) -> pd.DataFrame:
+    """A row for each sample, judged without itself.
+
+    Columns:
+        prediction: the trait's mean, or the probability of being a case.
+        elpd, p_loo: the log predictive density, and how far it falls short of that with the sample left in.
+        pit: the share of the predictive distribution below the trait; randomised if that is binary.
+        tail: the chance of a value as far out.
+        method: "psis", "failed" where Pareto k is too high, or "refit" where `kfold` has replaced that.
+    """
+    trait, predictor, sigma = pointwise(fit)
+    log_likelihood = fit.draws["log_likelihood"]["trait"].values.reshape(predictor.shape).astype(float)
+    log_weights, k = log_softmax(-log_likelihood, axis=0), np.full(len(trait), np.nan)
+    for sample in np.argsort(-log_likelihood.var(axis=0), kind="stable")[:MOST_SMOOTHED]:
+        with suppress(ValueError), np.errstate(all="ignore"):  # a tail of equal weights, as the empty model gives
+            smoothed, shape = array_stats.psislw(log_likelihood[:, sample])
+            if np.isfinite(smoothed).all():
+                log_weights[:, sample], k[sample] = smoothed, shape
+    weights, elpd = np.exp(log_weights), logsumexp(log_weights + log_likelihood, axis=0)
+    if binary := fit.summary["data"]["trait"]["binary"]:
+        prediction, below = np.sum(weights * ndtr(predictor), axis=0), np.nan
+    else:
+        prediction = np.sum(weights * predictor, axis=0)
+        below = np.sum(weights * ndtr((trait - predictor) / sigma), axis=0)
+    # Among weights that are nearly equal, the shape of the tail is noise and does no harm.
+    failed = (k > good_k(fit)) & (1 / np.sum(weights**2, axis=0) < len(weights) / 2)
+    table = pd.DataFrame({"sample": fit.draws["observed_data"]["sample"].values, "trait": trait})
+    table = table.assign(
+        prediction=prediction, elpd=elpd, pit=below, pareto_k=k, method=np.where(failed, "failed", "psis")
+    )
+    if "kfold" in fit.tables:
+        refits = fit.tables["kfold"].assign(method="refit")
+        rows = pd.Index(table["sample"]).get_indexer(refits["sample"])
+        for name in ("prediction", "elpd", "pit", "method"):
+            table.loc[rows, name] = refits[name].to_numpy()
+    table["p_loo"] = logsumexp(log_likelihood, axis=0) - np.log(len(weights)) - table["elpd"]
+    if not binary:
+        return table.assign(tail=2 * np.minimum(table["pit"], 1 - table["pit"]).clip(0))
+    chance, uniform = np.exp(table["elpd"]), np.random.default_rng(0).random(len(trait))
+    return table.assign(pit=np.where(trait == 1, 1 - uniform * chance, uniform * chance), tail=chance)
+
+
+def loo_summary(samples: pd.DataFrame) -> pd.DataFrame:
+    """`r2` is the share of the trait's variance that the covariates and variants predict for a sample left out."""
+    elpd, trait, count = samples["elpd"], samples["trait"], len(samples)
+    row = {"elpd": elpd.sum(), "elpd_se": np.sqrt(count) * elpd.std(ddof=0), "p_loo": samples["p_loo"].sum()}
+    row["r2"] = 1 - np.mean((trait - samples["prediction"]) ** 2) / trait.var(ddof=0)
+    methods = {name: int(np.sum(samples["method"] == name)) for name in ("failed", "refit")}
+    return pd.DataFrame([row | {"largest_k": samples["pareto_k"].max()} | methods])
+
+
+def check_loo(fit: Fit, summary: pd.DataFrame) -> Check:
+    """Never a problem: a high k faults the estimate of predictive accuracy, not the posterior."""
+    found = next(summary.itertuples())
+    finding = f"Samples left out are predicted with R² {found.r2:.2f} (elpd {found.elpd:,.1f} ± {found.elpd_se:.1f})."
+    if found.failed:
+        finding += (
+            f" That may be too hopeful: Pareto k is above {good_k(fit):.2g} for {counted(found.failed, 'sample')}."
+        )
+        advice = (
+            "To refit without them, run priorzoo report DIR --kfold, or pz.kfold(fit, data). Both need the genotypes."
+        )
+        return Check("loo", "note", finding, advice)
+    return Check(
+        "loo", "ok", finding + f" Refits judged {counted(found.refit, 'sample')} of high Pareto k." * bool(found.refit)
+    )
