@@ -111,9 +111,11 @@ class Comparison:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one page that opens offline."""
+        from priorzoo.diagnostics.style import look
         from priorzoo.studies.report import write_report
 
-        write_report(self, path)
+        with look():
+            write_report(self, path)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the tables and the report, whole or not at all. A study with this folder as `out` reuses the fits."""

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
@@ -40,6 +40,8 @@ COUNTS = ("replicates", "folds")
 FIT_OPTIONS = ("method", "chains", "tolerance", "max_steps", "max_seconds", "standardize")
 FILES = ("genotypes", "phenotypes", "covariates", "groups", "annotations", "keep", "remove")
 REAL_SETTINGS = (*FILES, "trait", "coding", "binary", "pcs", *(each.name for each in fields(Filters)))
+REAL_TYPES: dict[str, Any] = dict.fromkeys(("covariates", "region", "keep", "remove"), Iterable | Path)
+REAL_TYPES |= {"trait": str, "coding": str, "binary": bool, "pcs": Integral}
 
 Method = PriorMethod | Baseline
 
@@ -169,6 +171,9 @@ def _real_data(settings: dict[str, Any]) -> Data:
         for key in ("genotypes", "phenotypes", "groups", "annotations"):
             if not isinstance(settings.get(key, None if key == "genotypes" else Path()), Path):
                 raise InputError(f"A real trait needs the name of a file as {key}, not {settings.get(key)!r}.")
+        for key, kinds in REAL_TYPES.items():
+            if key in settings and not isinstance(settings[key], kinds):
+                raise InputError(f"{key} cannot be {settings[key]!r}.")
         return _real_data({"data": load(settings.pop("genotypes"), settings.pop("phenotypes"), **settings)})
     if not isinstance(settings["data"], Data) or isinstance(settings["data"], ManyTraitData | SummaryData):
         raise InputError("Cross-validation takes the genotypes and one trait of each sample, as a Data.")
@@ -200,6 +205,8 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
     require_within(Integral, 1, np.inf, max_steps=options.get("max_steps"))
     require_within(Real, 1e-6, 1, tolerance=options.get("tolerance"), l1_ratio=options.get("l1_ratio"))
     require_within(Real, 1e-3, np.inf, max_seconds=options.get("max_seconds"))
+    for spread in options["grid"] if isinstance(options.get("grid"), list) else ():
+        require_within(Real, 0, np.inf, grid=spread)
     require_known([options.get("method", "auto")], ["auto", "gibbs", "nuts", "exact", "variational"], "fit", "method")
     if not isinstance(options.get("standardize", True), bool):
         raise InputError(f"standardize must be true or false, not {options['standardize']!r}.")

@@ -1,4 +1,4 @@
-"""Plots of a comparison. Each method keeps its colour and marker throughout."""
+"""Plots of a comparison. Each method keeps its colour throughout."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from scipy.special import stdtrit
 
 from priorzoo.diagnostics.calibration.probabilities import LEVELS, FDRCalibration, ppi_calibration
-from priorzoo.diagnostics.style import GREY
+from priorzoo.diagnostics.style import GREY, SERIES, WIDTH
 from priorzoo.inputs.errors import InputError
 from priorzoo.studies.metrics import RECALLS
 
@@ -39,8 +39,8 @@ def means_figure(comparison: "Comparison", scenarios: list[str], metrics: list[s
     means = comparison.means[comparison.means["scenario"].isin(scenarios)]
     metrics = metrics or [name for name in MAIN if name in set(means["metric"])] or ["seconds"]
     methods = [comparison.summary["scenarios"][name]["methods"] for name in scenarios]
-    heights = [0.7 + 0.26 * len(names) for names in methods]
-    figure = Figure(figsize=(1.6 + 1.9 * max(2, len(metrics)), sum(heights) + 0.2), layout="constrained")
+    heights = [0.6 + 0.22 * len(names) for names in methods]
+    figure = Figure(figsize=(min(WIDTH, 1.5 + 2.2 * len(metrics)), sum(heights) + 0.2), layout="constrained")
     grid = figure.subplots(len(scenarios), len(metrics), squeeze=False, sharey="row", height_ratios=heights)
     for scenario, names, row in zip(scenarios, methods, grid, strict=True):
         row[0].set_yticks(range(len(names)), names, parse_math=False)
@@ -50,11 +50,12 @@ def means_figure(comparison: "Comparison", scenarios: list[str], metrics: list[s
         for metric, axes in zip(metrics, row, strict=True):
             own = means[(means["scenario"] == scenario) & (means["metric"] == metric)]
             for name, mean, margin in zip(own["method"], own["mean"], margins(own).fillna(0), strict=True):
-                axes.errorbar(mean, names.index(name), xerr=margin, fmt="o", color=_colour(comparison, name))
+                axes.errorbar(mean, names.index(name), xerr=margin, fmt="o", ms=4, color=_colour(comparison, name))
             if len(own) and (target := _target(metric, comparison.summary["fdr"])) is not None:
                 axes.axvline(target, color=GREY, linewidth=1, linestyle="--")
-            axes.set_title(metric, fontsize=10)
-            axes.tick_params(labelsize=9, left=False, bottom=bool(len(own)), labelbottom=bool(len(own)))
+            axes.set_title(metric)
+            axes.locator_params(axis="x", nbins=3)
+            axes.tick_params(left=False, bottom=bool(len(own)), labelbottom=bool(len(own)))
             axes.grid(axis="y", alpha=0.25)
             axes.spines[["top", "right", "left"]].set_visible(False)
     return figure
@@ -64,7 +65,7 @@ def curves_figure(comparison: "Comparison", scenarios: list[str]) -> Figure:
     scenarios = [name for name in scenarios if has_curves(comparison, name)]
     if not scenarios:
         raise InputError("Curves need a simulated scenario with signals.")
-    figure = Figure(figsize=(11, 3.3 * len(scenarios)), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 2.7 * len(scenarios)), layout="constrained")
     for scenario, row in zip(scenarios, figure.subplots(len(scenarios), 3, squeeze=False), strict=True):
         names = comparison.summary["scenarios"][scenario]["methods"]
         for name in names:
@@ -104,8 +105,8 @@ def _draw_curves(row: list[Axes], records: list[dict[str, Any]], colour: Any) ->
 
 
 def _colour(comparison: "Comparison", method: str) -> Any:
-    palette = colormaps["tab20"].colors  # type: ignore[attr-defined]
-    return (palette[::2] + palette[1::2])[list(comparison.summary["methods"]).index(method) % len(palette)]
+    palette = [*SERIES, *colormaps["tab20b"](np.arange(0, 20, 2))]
+    return palette[list(comparison.summary["methods"]).index(method) % len(palette)]
 
 
 def _target(metric: str, fdr: float) -> float | None:

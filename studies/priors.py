@@ -157,4 +157,7 @@ def _program(prior: Prior, predictors: Any) -> str:
         model = handlers.seed(prior.effects, key)
         return model(predictors), log_density(model, (predictors,), {}, {})[0]
 
-    return jax.jit(run).lower(jax.random.key(0)).as_text()
+    try:
+        return jax.jit(run).lower(jax.random.key(0)).as_text()
+    except Exception:  # its fits will fail in the same way and be recorded, and none of them may be reused
+        return uuid4().hex

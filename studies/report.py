@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from priorzoo.studies.comparison import Comparison
 
 MOST_ROWS = 200
+COEFFICIENTS = {"intercept_error": "intercept", "enrichment_error": "enrichment"}
 CONTESTS = {
     "average_precision": "Ranking the variants",
     "estimation_error": "Estimating the effects",
@@ -30,7 +31,7 @@ def write_report(comparison: "Comparison", path: str | os.PathLike[str]) -> None
         undefined=jinja2.StrictUndefined,
     )
     templates.filters.update(figure=page.inline_figure, table=page.sortable_table)
-    template: Any = templates.get_template("report.html")
+    template: Any = templates.get_template("study.html")
     fits, summary, used = comparison.fits, comparison.summary, set(comparison.results["metric"])
     methods = [(name, about["definition"], about["rule"]) for name, about in summary["methods"].items()]
     page.render(
@@ -54,11 +55,11 @@ def verdict(comparison: "Comparison") -> str:
 
 
 def conclusions(comparison: "Comparison", scenario: str) -> list[str]:
-    """Who leads in each contest and who is not clearly behind, and whose lists have more false entries than claimed."""
+    """Who leads in each contest and who is not clearly behind, and whose FDR or coefficients are clearly off."""
     means, lines = comparison.means[comparison.means["scenario"] == scenario], []
     for metric, contest in CONTESTS.items():
         own, sign = means[means["metric"] == metric].set_index("method"), METRICS[metric].better
-        if len(own) < 2:
+        if len(own) < 2 or own["replicates"].max() < 2:
             continue
         best = (sign * own["mean"]).idxmax()
         gaps = comparison.differences(best)
@@ -71,6 +72,12 @@ def conclusions(comparison: "Comparison", scenario: str) -> list[str]:
     if len(over := rates[rates["mean"] - margins(rates) > level]):
         named = ", ".join(f"{name} ({mean:.2f})" for name, mean in zip(over["method"], over["mean"], strict=True))
         lines.append(f"Counting each proxy as false, the FDR is clearly over the nominal {level:g} for {named}.")
+    biases = means[means["metric"].isin(COEFFICIENTS)]
+    for bias in biases[biases["mean"].abs() > margins(biases)].itertuples():
+        side = "low" if bias.mean < 0 else "high"
+        lines.append(
+            f"The {COEFFICIENTS[bias.metric]} of {bias.method} is clearly too {side}, by {abs(bias.mean):.2f}."
+        )
     return lines
 
 

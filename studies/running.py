@@ -1,7 +1,6 @@
 """Running a plan's fits, each kept as it ends under a token of all that it depends on."""
 
 import json
-import os
 import signal
 import threading
 import time
@@ -17,6 +16,7 @@ from dask.base import tokenize
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
+from priorzoo.inference.results.atomic import write_whole
 from priorzoo.inference.workers import run_jobs
 from priorzoo.inputs.errors import InputError
 from priorzoo.studies.metrics import measure
@@ -52,12 +52,7 @@ class Store:
     def add(self, record: Record) -> None:
         if self.unfinished:
             path = self.unfinished / f"fit-{record['token']}.json"
-            try:
-                self.unfinished.mkdir(parents=True, exist_ok=True)
-                path.with_suffix(".part").write_text(json.dumps(record), encoding="utf-8")
-                os.replace(path.with_suffix(".part"), path)
-            except OSError as error:
-                raise InputError(f"Cannot write to {self.unfinished}: {error.strerror}.") from error
+            write_whole({path: lambda scratch: scratch.write_text(json.dumps(record), encoding="utf-8")})
 
     def clear(self) -> None:
         if self.unfinished:

@@ -1,10 +1,12 @@
 """Write a simulated study and its truth. The options are the settings of a scenario in a study file."""
 
+import os
 from pathlib import Path
 
 from priorzoo.commands.common import Parser
-from priorzoo.inference.results.folders import check_writable, replacing
+from priorzoo.inference.results.folders import CONTENTS, replacing
 
+SIMULATED = ".simulated"
 OPTIONS: dict[str, list[tuple[str, type, str]]] = {
     "the study": [
         ("n", int, "samples; with --genotypes, all by default"),
@@ -49,13 +51,16 @@ def main(argv: list[str]) -> int:
             add(f"--{name}", type=kind, metavar={int: "N", float: "X", Path: "FILE"}[kind], help=meaning)
     settings = {name: value for name, value in vars(parser.parse_args(argv)).items() if value is not None}
     folder, seed = settings.pop("out"), settings.pop("seed")
-    check_writable(folder)
 
     from priorzoo.studies.scenarios import simulator
 
     study = simulator(settings)(seed)
+    # These files are the inputs of other commands, whose results must not replace them. Only a simulation may.
+    if os.path.exists(folder / SIMULATED) and os.access(folder, os.W_OK):
+        (folder / SIMULATED).replace(folder / CONTENTS)
     with replacing(folder) as scratch:
         study.save(scratch)
         names = sorted(path.name for path in scratch.iterdir())
+    (folder / CONTENTS).replace(folder / SIMULATED)
     print(f"Wrote {', '.join(names)} in {folder}.")
     return 0

@@ -162,6 +162,16 @@ def test_a_failed_fit_is_recorded_and_tried_again(tmp_path, fitted, monkeypatch)
     assert json.loads((tmp_path / "out/summary.json").read_text())["num_reused"] == 5
 
 
+def test_a_broken_prior_of_the_users_stops_no_other_method():
+    class Broken(pz.ScaleMixture):
+        def scales(self, predictors):
+            return predictors.misspelt
+
+    found = pz.compare(tomllib.loads(STUDY), methods={"broken": Broken()}, workers=1)
+    assert found.table("failed")["failed"].tolist() == [0, 0, 1]
+    assert "misspelt" in found.fits["problem"].iloc[-1]
+
+
 def test_replicates_of_one_shape_compile_once_and_short_chains_are_counted(caplog):
     short = {"short": {"prior": "horseshoe", "max_steps": 64, "chains": 2}}
     pz.compare(tomllib.loads(STUDY) | {"replicates": 1}, methods=short, workers=1)
@@ -200,6 +210,8 @@ def test_methods_meet_the_scenarios_that_they_apply_to():
         ("n = 200", 'n = "200"', "n must be a whole number"),
         ("n = 200", 'genotypes = "absent.bed"', "absent.bed does not exist"),
         ("n = 200", 'n = 200\nmethods = ["rige"]', "Did you mean ridge?"),
+        ("n = 200\np = 6\nsignals = 2\npve = 0.2", 'phenotypes = "y.tsv"', "a file as genotypes"),
+        ("n = 200\np = 6\nsignals = 2\npve = 0.2", 'genotypes = "x"\nphenotypes = "y"\ntrait = 1', "trait cannot be 1"),
         ('baseline = "ridge"', "", "Give either a prior"),
         ('baseline = "ridge"', 'baseline = "torus"', "applies to no scenario: it needs loci"),
         ('baseline = "ridge"', 'baseline = "ridge"\nalpha = 1', "no setting 'alpha'"),

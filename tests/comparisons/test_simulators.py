@@ -95,6 +95,16 @@ def test_the_command_writes_what_the_other_commands_read(tmp_path, monkeypatch):
     assert_allclose(pairs.z, pz.simulate_loci(intercept=-2, num_loci=40, num_variants=10).pairs.z)
 
 
+def test_only_another_simulation_replaces_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    size = "simulate --n 60 --p 40 --signals 3 --pve 0.4 --out one"
+    assert main(f"{size} --groups 8".split()) == 0
+    assert main(["fit", "one/genotypes.bed", "one/phenotypes.tsv", "--out", "one"]) == 2
+    assert (tmp_path / "one/groups.tsv").exists()
+    assert main(size.split()) == 0
+    assert not (tmp_path / "one/groups.tsv").exists()
+
+
 def test_dosages_are_saved_as_they_are(tmp_path):
     X = np.random.default_rng(0).uniform(0, 2, (30, 4))
     frame = pd.DataFrame(X, [f"s{i}" for i in range(30)], list("abcd"))
