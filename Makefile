@@ -14,8 +14,13 @@ $(READY): pyproject.toml
 demo: $(READY)
 	$(BIN)/priorzoo demo --out demo
 
-notebooks: $(READY)
+# A student needs JupyterLab, and none of the developers' tools.
+.venv/notebooks: pyproject.toml
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[notebooks]"
+	touch $@
+
+notebooks: .venv/notebooks
 	PYTHONWARNINGS="ignore:IProgress not found" $(BIN)/jupyter lab tutorials
 
 test: $(READY)

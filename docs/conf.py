@@ -1,6 +1,7 @@
 """Sphinx settings, and a directive that lists the public names so that the API page cannot fall behind."""
 
 import inspect
+import re
 from dataclasses import fields, is_dataclass
 
 from sphinx.util.docutils import SphinxDirective
@@ -36,11 +37,17 @@ class PublicNames(SphinxDirective):
 
 
 def complete_docstring(app, what, name, thing, options, lines):
-    """Indent a model that ends its docstring, which the formatter leaves flush, and list a prior's settings."""
-    for index, line in enumerate(lines[:-2]):
-        if line.endswith("::") and not lines[index + 2].startswith(" "):
-            lines[index + 2 :] = [f"    {rest}" for rest in lines[index + 2 :]]
-            break
+    """Docstrings are plain text for `help`. Keep their models and their |z| from being read as markup; list settings."""
+    in_model = False
+    for index, line in enumerate(lines):
+        if index >= 2 and lines[index - 2].endswith("::"):
+            in_model = True
+            if not line.startswith(" "):  # the formatter leaves a model flush if it ends the docstring
+                lines[index:] = [f"    {rest}" for rest in lines[index:]]
+        elif line and not line.startswith(" "):
+            in_model = False
+        if not in_model:
+            lines[index] = re.sub(r"(`[^`]*`)|(\||_\b)", lambda found: found[1] or f"\\{found[2]}", line)
     if what == "class" and is_dataclass(thing):
         settings = [field for field in fields(thing) if "meaning" in field.metadata]
         lines += ["", *(f":param {field.name}: {field.metadata['meaning']}" for field in settings)]
