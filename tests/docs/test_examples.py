@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,7 @@ def run_block(page, block, namespace):
         # The blank lines make a traceback point at the line of the page.
         exec(compile("\n" * (block.map[0] + 1) + code, page, "exec"), namespace)
     elif block.info == "toml":
+        assert tomllib.loads(code)
         Path("study.toml").write_text(code)
     else:
         for line in filter(None, code.replace("\\\n", "").splitlines()):
