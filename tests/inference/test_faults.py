@@ -89,7 +89,7 @@ def test_the_same_command_resumes_after_kill_9(tmp_path):
         "import sys; from priorzoo.cli import main; from priorzoo.inference.chains import checkpoints;"
         "checkpoints.SECONDS_BETWEEN = 0; sys.exit(main())"
     )
-    command = [sys.executable, "-c", program, "fit", "X.tsv", "y.tsv", "--tolerance", "0.0002", "--out"]
+    command = [sys.executable, "-c", program, "fit", "X.tsv", "y.tsv", "--tolerance", "0.002", "--out"]
     with subprocess.Popen([*command, "resumed"], cwd=tmp_path) as process:
         while process.poll() is None and not any(tmp_path.glob(".resumed.checkpoints/*.npz")):
             time.sleep(0.01)
