@@ -7,6 +7,8 @@ is to the family's plain member on the continuous trait: spike-slab for those wi
 """
 
 import argparse
+import os
+import tempfile
 import time
 from pathlib import Path
 
@@ -34,7 +36,8 @@ if __name__ == "__main__":
     parser.add_argument("workload", type=Path, help="one folder written by workloads.py")
     parser.add_argument("prior", nargs="*")
     parser.add_argument("--max-seconds", type=float)
-    options = parser.parse_args()
+    options, cache = parser.parse_args(), tempfile.TemporaryDirectory()
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name  # so that nothing is compiled yet
     studies, plain = {binary: study(options.workload, binary) for binary in (False, True)}, {}
     rows = [(name, False) for name in dict.fromkeys([*PLAIN.values(), *(options.prior or pz.PRIORS)])]
     print(f"{'prior':40}{'compile':>8}{'fit':>8}{'ratio':>7}{'whole':>7}{'steps':>8}")

@@ -101,8 +101,7 @@ class Chains:
         if self.kernel.tuned:
             changes["guide"] = self.kernel.guide(self.problem, np.nan_to_num(moments[0]).clip(0, 1))
         if lead:
-            if self.leaper is None and self.kernel.wants_leaps(self.problem, moments[0]):
-                self.leaper = self.kernel.leaper()
+            self.leaper = self.kernel.leaper() if self.kernel.wants_leaps(self.problem, moments[0]) else None
             changes["leading"] = np.sort(np.argsort(-np.abs(moments[1]), kind="stable")[: len(self.problem.leading)])
         self._change(changes)
 
