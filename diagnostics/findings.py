@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from priorzoo.diagnostics.verdict import counted
+from priorzoo.diagnostics.verdict import counted, listed
 from priorzoo.inference.results.fit import Fit
-from priorzoo.inputs.labels import examples
 
 QUANTITIES = {
     "pve": "Variance explained (PVE)",
@@ -39,7 +38,8 @@ def main_finding(fit: Fit) -> str:
         leads = fit.sparse_summary["variant"]
         found = f"A sparse summary of {counted(len(leads), 'variant')}"
     pve = "{mean:.1%} of the variance (95% interval {lower:.1%} to {upper:.1%})".format(**fit.pve)
-    return f"{found}{f', led by {examples(leads)}' * bool(len(leads))}. The variants explain {pve}."
+    found += f", led by {listed(leads)}" if len(leads) else ""
+    return f"{found}. The variants explain {pve}."
 
 
 def headline_figures(fit: Fit) -> list[str]:

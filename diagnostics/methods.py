@@ -6,15 +6,36 @@ from dataclasses import dataclass, field
 from typing import Any
 
 REFERENCES = {
-    "Albert and Chib 1993": "Bayesian analysis of binary and polychotomous response data. JASA 88:669.",
-    "Hoffman and Gelman 2014": "The No-U-Turn sampler. J Mach Learn Res 15:1593.",
-    "Kallioinen et al. 2024": "Detecting and diagnosing prior and likelihood sensitivity with power-scaling. Stat Comput 34:57.",
-    "Kumar et al. 2019": "ArviZ, a unified library for exploratory analysis of Bayesian models in Python. J Open Source Softw 4:1143.",
-    "Newton et al. 2004": "Detecting differential gene expression with a semiparametric hierarchical mixture method. Biostatistics 5:155.",
-    "Phan et al. 2019": "Composable effects for flexible and accelerated probabilistic programming in NumPyro. arXiv:1912.11554.",
-    "Vehtari et al. 2017": "Practical Bayesian model evaluation using leave-one-out cross-validation and WAIC. Stat Comput 27:1413.",
-    "Vehtari et al. 2021": "Rank-normalization, folding, and localization: an improved R-hat for assessing convergence of MCMC. Bayesian Anal 16:667.",
-    "Wen 2016": "Molecular QTL discovery incorporating genomic annotations using Bayesian false discovery rate control. Ann Appl Stat 10:1619.",
+    "Albert and Chib 1993": ("Bayesian analysis of binary and polychotomous response data.", "JASA 88:669."),
+    "Hoffman and Gelman 2014": ("The No-U-Turn sampler.", "J Mach Learn Res 15:1593."),
+    "Kallioinen et al. 2024": (
+        "Detecting and diagnosing prior and likelihood sensitivity with power-scaling.",
+        "Stat Comput 34:57.",
+    ),
+    "Kumar et al. 2019": (
+        "ArviZ, a unified library for exploratory analysis of Bayesian models in Python.",
+        "J Open Source Softw 4:1143.",
+    ),
+    "Newton et al. 2004": (
+        "Detecting differential gene expression with a semiparametric hierarchical mixture method.",
+        "Biostatistics 5:155.",
+    ),
+    "Phan et al. 2019": (
+        "Composable effects for flexible and accelerated probabilistic programming in NumPyro.",
+        "arXiv:1912.11554.",
+    ),
+    "Vehtari et al. 2017": (
+        "Practical Bayesian model evaluation using leave-one-out cross-validation and WAIC.",
+        "Stat Comput 27:1413.",
+    ),
+    "Vehtari et al. 2021": (
+        "Rank-normalization, folding, and localization: an improved R-hat for assessing convergence of MCMC.",
+        "Bayesian Anal 16:667.",
+    ),
+    "Wen 2016": (
+        "Molecular QTL discovery incorporating genomic annotations using Bayesian false discovery rate control.",
+        "Ann Appl Stat 10:1619.",
+    ),
 }
 SAMPLERS = {
     "gibbs": "Markov chain Monte Carlo",
@@ -43,7 +64,7 @@ class Methods:
 
     @property
     def references(self) -> list[str]:
-        cited = [f"{key}. {text}" for key, text in REFERENCES.items() if key in self.paragraph]
+        cited = [f"{key}. {title} {place}" for key, (title, place) in REFERENCES.items() if key in self.paragraph]
         return sorted([*cited, *(f"{source}." for source in self.sources)], key=str.lower)
 
 
@@ -110,7 +131,7 @@ def _inference(summary: dict[str, Any]) -> str:
     if summary["method"] == "exact":
         return "The posterior was computed by listing every model." + unfinished
     if summary["method"] == "variational":
-        return f"The posterior was approximated by annealed variational inference, in {summary['steps']:,} sweeps after annealing.{unfinished}"
+        return "The posterior was approximated by annealed variational inference." + unfinished
     sentence = (
         f"The posterior was sampled by {SAMPLERS[summary['method']]}, in {summary['chains']} chains of "
         f"{summary['steps']:,} steps after warm-up (seed {summary['seed']})."

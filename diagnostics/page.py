@@ -4,13 +4,14 @@ import base64
 import io
 import os
 from collections.abc import Iterable
-from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
 
 from priorzoo.inference.results.atomic import write_whole
 
@@ -22,9 +23,12 @@ DOTS_PER_INCH, PIXELS_PER_INCH = 150, 105
 
 
 def inline_figure(figure: "Figure", description: str) -> Markup:
-    """A PNG, whose size does not grow with the number of points drawn."""
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=DOTS_PER_INCH, metadata={"Software": None})
+    """A PNG, whose size does not grow with the number of points drawn. A palette makes it smaller and quicker."""
+    figure.set_dpi(DOTS_PER_INCH)
+    canvas, image = FigureCanvasAgg(figure), io.BytesIO()
+    canvas.draw()
+    pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    pixels.quantize(method=Image.Quantize.FASTOCTREE).save(image, "png")
     encoded, width = base64.b64encode(image.getvalue()).decode(), round(PIXELS_PER_INCH * figure.get_figwidth())
     return Markup('<img alt="{}" width="{}" src="data:image/png;base64,{}">').format(description, width, encoded)
 
@@ -38,16 +42,18 @@ def format_number(value: float) -> str:
 
 def sortable_table(table: "pd.DataFrame") -> Markup:
     """Text is set to the left, and numbers to the right."""
-    sides = ["" if kind.kind in "iuf" else Markup(' class="text"') for kind in table.dtypes]
+    sides = ["" if kind.kind in "iuf" else ' class="text"' for kind in table.dtypes]
 
-    def row(tag: str, cells: Iterable[Any]) -> Markup:
-        texts = (cell if not isinstance(cell, float | np.floating) else format_number(cell) for cell in cells)
-        cell = Markup("<{0}{1}>{2}</{0}>")
-        return Markup("<tr>{}</tr>").format(Markup().join(map(cell.format, repeat(tag), sides, texts)))
+    def row(tag: str, cells: Iterable[Any]) -> str:
+        texts = (format_number(cell) if isinstance(cell, float | np.floating) else escape(cell) for cell in cells)
+        return (
+            "<tr>" + "".join(f"<{tag}{side}>{text}</{tag}>" for side, text in zip(sides, texts, strict=True)) + "</tr>"
+        )
 
-    body = Markup("\n").join(row("td", cells) for cells in table.itertuples(index=False))
-    layout = Markup('<div class="scroll"><table class="sortable"><thead>{}</thead><tbody>{}</tbody></table></div>')
-    return layout.format(row("th", table.columns), body)
+    head, body = row("th", table.columns), "\n".join(row("td", cells) for cells in table.itertuples(index=False))
+    return Markup(
+        f'<div class="scroll"><table class="sortable"><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+    )
 
 
 def render(template_name: str, path: str | os.PathLike[str], **values: Any) -> None:

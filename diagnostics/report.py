@@ -1,6 +1,7 @@
 """The report of a fit."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -19,6 +20,7 @@ from priorzoo.inference.many_traits.fit import ManyTraitFit
 from priorzoo.inference.results.fit import Fit
 
 MOST_ROWS = 200
+MOST_REGIONS = 3  # plotted, unless the fit is a fine-mapping
 
 
 def report(fit: Any, path: str | os.PathLike[str]) -> Verdict:
@@ -51,6 +53,7 @@ def _findings(fit: Fit) -> dict[str, Any]:
     if (notes := tables.get("annotations")) is not None:
         effects = notes["effect"].to_numpy(), notes["effect_sd"].to_numpy()
         enrichment = genome.forest(notes["annotation"].tolist(), *effects, "Effect of one unit of the annotation")
+    plotted = slice(None if "finemap" in fit.summary else MOST_REGIONS)
     return {
         "finding": main_finding(fit),
         "estimates": {label: fit.summary[name] for name, label in QUANTITIES.items() if name in fit.summary},
@@ -58,7 +61,7 @@ def _findings(fit: Fit) -> dict[str, Any]:
         "score": score_name(fit),
         "variants": _shown(top_variants(fit, MOST_ROWS)),
         "tables": {name: _shown(table) for name, table in tables.items() if len(table)},
-        "finemap": regions.sections(fit),
+        "finemap": regions.sections(replace(fit, details=fit.details.isel(set=plotted, missing_dims="ignore"))),
         "manhattan": genome.manhattan(fit),
         "enrichment": enrichment,
     }

@@ -1,6 +1,7 @@
 """The look that all plots share."""
 
 from contextlib import AbstractContextManager
+from itertools import product
 
 import matplotlib.style
 from cycler import cycler
@@ -14,6 +15,7 @@ LOOK = {
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -36,11 +38,13 @@ def panels(rows: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(WIDTH, rows * height))
     width, margins = WIDTH / columns, (0.62, 0.14, 0.46, 0.3)  # left, right, below and above
     size = (width - margins[0] - margins[1]) / WIDTH, (height - margins[2] - margins[3]) / (rows * height)
-    return figure, [
-        figure.add_axes(((column * width + margins[0]) / WIDTH, (rows - 1 - row + margins[2] / height) / rows, *size))
-        for row in range(rows)
-        for column in range(columns)
-    ]
+    for row, column in product(range(rows), range(columns)):
+        corner = (column * width + margins[0]) / WIDTH, (rows - 1 - row + margins[2] / height) / rows
+        ax = figure.add_axes((*corner, *size))
+        ax.locator_params(nbins=4)
+        ax.xaxis.set_label_coords(0.5, -0.27 / (size[1] * rows * height))
+        ax.yaxis.set_label_coords(-0.46 / (size[0] * WIDTH), 0.5)
+    return figure, list(figure.axes)
 
 
 def axes_or_new(ax: Axes | None, width: float = 4.6, height: float = 4.0) -> Axes:

@@ -15,12 +15,11 @@ from priorzoo.diagnostics.methods import Methods, command_line
 from priorzoo.diagnostics.page import render
 from priorzoo.diagnostics.plots.genome import climb, forest
 from priorzoo.diagnostics.style import BLUE, GREY, look, panels
-from priorzoo.diagnostics.verdict import Check, Verdict, counted
+from priorzoo.diagnostics.verdict import Check, Verdict, counted, listed
 from priorzoo.inference.results.folders import SUMMARY, replacing
 from priorzoo.inference.results.tsv import write_table
 from priorzoo.inference.torus.result import TorusFit
 from priorzoo.inputs.errors import InputError
-from priorzoo.inputs.labels import examples
 
 TABLES = ("annotations", "loci", "pairs", "grid", "trace")
 DESCRIPTION = "report.json"
@@ -107,9 +106,7 @@ def judge_torus(described: dict[str, Any]) -> Verdict:
         finding = f"The exact counterpart has not converged. {' '.join(summary['exact']['problems'])}"
         checks.append(Check("agreement", "problem", finding, "Give pz.torus_exact a larger max_steps."))
     if len(unbounded := names[described["undetermined"]]):
-        finding = (
-            f"The data do not bound {examples(unbounded)}: some group of variants holds no signal, or only signals."
-        )
+        finding = f"The data do not bound {listed(unbounded)}: some group of variants holds no signal, or only signals."
         checks.append(Check("estimates", "note", finding, "Read the interval, not the estimate."))
     elif any(summary["penalty"].values()):
         checks.append(
@@ -131,7 +128,7 @@ def report_torus(described: dict[str, Any], path: str | os.PathLike[str]) -> Ver
         f"{summary['num_discoveries']:,} of {summary['num_loci']:,} loci are called at an FDR of {summary['fdr']:g}."
     )
     if len(enriched := plain["annotation"][plain["lower"] > 0]):
-        finding += f" Signals are enriched in {examples(enriched)}."
+        finding += f" Signals are enriched in {listed(enriched)}."
     sizes = f"{summary['num_pairs']:,} locus-variant pairs in {summary['num_loci']:,} loci"
     sentences = [
         f"We estimated the enrichment of causal variants by maximum {'penalised ' * any(summary['penalty'].values())}"

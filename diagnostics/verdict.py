@@ -1,5 +1,6 @@
 """Whether a fit can be trusted, in plain words."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -92,3 +93,10 @@ class Verdict:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """As in "a, b, c and 4 more"."""
+    names = list(map(str, names))
+    *first, last = names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most:,} more"]
+    return f"{', '.join(first)} and {last}" if first else last

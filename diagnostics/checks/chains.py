@@ -5,9 +5,8 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 from priorzoo.diagnostics.findings import score_name
-from priorzoo.diagnostics.verdict import Check, counted
+from priorzoo.diagnostics.verdict import Check, counted, listed
 from priorzoo.inference.results.fit import Fit
-from priorzoo.inputs.labels import examples
 
 # At the default tolerance a chain's estimate has an error under 0.04, so converged chains stay well inside this.
 MOST_SPREAD = 0.3
@@ -84,11 +83,11 @@ def check_agreement(fit: Fit, table: pd.DataFrame) -> Check:
     if len(proxies := table["lead"][table["kind"] == "proxies"]):
         findings.append(
             f"At {counted(len(proxies), 'signal')} the chains are stuck on different LD proxies, around "
-            f"{examples(proxies)}."
+            f"{listed(proxies)}."
         )
         advice.insert(0, f"Do not choose between those proxies by {score}.")
     if len(presence := table["lead"][table["kind"] == "presence"]):
-        findings.append(f"Around {examples(presence)}, some chains find more than others.")
+        findings.append(f"Around {listed(presence)}, some chains find more than others.")
     if fit.summary["method"] == "nuts":
         advice.append("The tuned kernel (--method gibbs) swaps proxies, which NUTS cannot.")
     return Check(
@@ -101,7 +100,9 @@ def check_divergences(fit: Fit) -> Check:
     diverging, bfmi = statistics["diverging"].values, array_stats.bfmi(statistics["energy"].values, 0, 1).min()
     advice = "A longer run is no cure. Use the tuned kernel (--method gibbs), or a prior with lighter tails."
     if diverging.any():
-        finding = f"NUTS diverged in {diverging.sum():,} of {diverging.size:,} kept draws, so it may have missed part of the posterior."
+        finding = (
+            f"NUTS diverged in {diverging.sum():,} of {diverging.size:,} draws, and may miss part of the posterior."
+        )
         return Check("divergences", "problem", finding, advice)
     if bfmi < LEAST_BFMI:
         return Check("divergences", "note", f"None, but the energy moves slowly (BFMI {bfmi:.2f}).", advice)

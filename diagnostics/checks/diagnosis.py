@@ -45,7 +45,7 @@ def diagnose(fit: Any) -> Verdict:
     checks += [
         model.check_outliers(outliers, binary),
         model.check_calibration(predictive) if binary else model.check_residuals(predictive, samples),
-        loo.check_loo(fit, summary),
+        loo.check_loo(fit, samples, summary),
     ]
     tables |= {"samples": samples, "loo": summary, "outliers": outliers, "predictive": predictive}
     return Verdict(fit.converged, checks, tables)

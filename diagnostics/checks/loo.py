@@ -10,8 +10,7 @@ from scipy.special import log_softmax, logsumexp, ndtr
 from priorzoo.diagnostics.verdict import Check, counted
 from priorzoo.inference.results.fit import Fit
 
-MOST_SMOOTHED = 1000  # samples, those whose weights vary most. Smoothing would change nothing for the others.
-FEWEST_DRAWS = 25  # for a tail of five
+MOST_SMOOTHED = 400  # samples, those with the least even weights, beside all whose weights are uneven
 
 
 def pointwise(fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -26,7 +25,7 @@ def pointwise(fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def good_k(fit: Fit) -> float:
     """The Pareto k up to which this many draws give a reliable estimate."""
-    return min(0.7, 1 - 1 / np.log10(max(FEWEST_DRAWS, fit.draws["log_likelihood"]["trait"][..., 0].size)))
+    return min(0.7, 1 - 1 / np.log10(fit.draws["log_likelihood"]["trait"][..., 0].size))
 
 
 def leave_one_out(fit: Fit) -> pd.DataFrame:
@@ -42,7 +41,9 @@ def leave_one_out(fit: Fit) -> pd.DataFrame:
     trait, predictor, sigma = pointwise(fit)
     log_likelihood = fit.draws["log_likelihood"]["trait"].values.reshape(predictor.shape).astype(float)
     log_weights, k = log_softmax(-log_likelihood, axis=0), np.full(len(trait), np.nan)
-    for sample in np.argsort(-log_likelihood.var(axis=0), kind="stable")[:MOST_SMOOTHED]:
+    # Among weights that are nearly equal, smoothing changes nothing, and the shape of the tail is harmless noise.
+    evenness = 1 / np.exp(2 * log_weights).sum(axis=0) / len(log_weights)
+    for sample in np.argsort(evenness, kind="stable")[: max(MOST_SMOOTHED, np.sum(evenness < 0.5))]:
         with suppress(ValueError), np.errstate(all="ignore"):  # a tail of equal weights, as the empty model gives
             smoothed, shape = array_stats.psislw(log_likelihood[:, sample])
             if np.isfinite(smoothed).all():
@@ -53,8 +54,7 @@ def leave_one_out(fit: Fit) -> pd.DataFrame:
     else:
         prediction = np.sum(weights * predictor, axis=0)
         below = np.sum(weights * ndtr((trait - predictor) / sigma), axis=0)
-    # Among weights that are nearly equal, the shape of the tail is noise and does no harm.
-    failed = (k > good_k(fit)) & (1 / np.sum(weights**2, axis=0) < len(weights) / 2)
+    failed = (k > good_k(fit)) & (evenness < 0.5)
     table = pd.DataFrame({"sample": fit.draws["observed_data"]["sample"].values, "trait": trait})
     table = table.assign(
         prediction=prediction, elpd=elpd, pit=below, pareto_k=k, method=np.where(failed, "failed", "psis")
@@ -80,18 +80,16 @@ def loo_summary(samples: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame([row | {"largest_k": samples["pareto_k"].max()} | methods])
 
 
-def check_loo(fit: Fit, summary: pd.DataFrame) -> Check:
+def check_loo(fit: Fit, samples: pd.DataFrame, summary: pd.DataFrame) -> Check:
     """Never a problem: a high k faults the estimate of predictive accuracy, not the posterior."""
-    found = next(summary.itertuples())
-    finding = f"Samples left out are predicted with R² {found.r2:.2f} (elpd {found.elpd:,.1f} ± {found.elpd_se:.1f})."
-    if found.failed:
-        finding += (
-            f" That may be too hopeful: Pareto k is above {good_k(fit):.2g} for {counted(found.failed, 'sample')}."
-        )
-        advice = (
-            "To refit without them, run priorzoo report DIR --kfold, or pz.kfold(fit, data). Both need the genotypes."
-        )
-        return Check("loo", "note", finding, advice)
-    return Check(
-        "loo", "ok", finding + f" Refits judged {counted(found.refit, 'sample')} of high Pareto k." * bool(found.refit)
-    )
+    found, failed = summary.iloc[0], samples[samples["method"] == "failed"]
+    finding = "Samples left out are predicted with R² {r2:.2f} (elpd {elpd:,.1f} ± {elpd_se:.1f}).".format(**found)
+    if found["refit"]:
+        finding += f" Refits judged {counted(int(found['refit']), 'sample')} of high Pareto k."
+    if failed.empty:
+        return Check("loo", "ok", finding)
+    high = f"Pareto k is above {good_k(fit):.2g} for {counted(len(failed), 'sample')}"
+    if len(failed) <= 0.01 * len(samples) and failed["p_loo"].sum() < found["elpd_se"] / 10:
+        return Check("loo", "ok", f"{finding} {high}, with little weight in that.")
+    advice = "To refit without them, run priorzoo report DIR --kfold, or pz.kfold(fit, data). Both need the genotypes."
+    return Check("loo", "note", f"{finding} That may be too hopeful: {high}.", advice)

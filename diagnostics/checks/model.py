@@ -5,9 +5,8 @@ import pandas as pd
 from scipy.special import ndtr
 
 from priorzoo.diagnostics.checks.loo import pointwise
-from priorzoo.diagnostics.verdict import Check, counted
+from priorzoo.diagnostics.verdict import Check, counted, listed
 from priorzoo.inference.results.fit import Fit
-from priorzoo.inputs.labels import examples
 
 OUTLIER_LEVEL = 0.005  # over all samples
 LEAST_TAIL = 0.002
@@ -73,7 +72,7 @@ def check_residuals(table: pd.DataFrame, samples: pd.DataFrame) -> Check:
     if (strays := _strays(table)).empty:
         return Check("residuals", "ok", "Their skewness, tails and spread are close to those of replicated traits.")
     faults = " and ".join(FAULTS[row.statistic].format(row.observed) for row in strays.itertuples())
-    farthest = examples(samples.nsmallest(3, "tail")["sample"])
+    farthest = listed(samples.nsmallest(3, "tail")["sample"])
     advice = f"PPIs assume normal noise of one spread. Look at the farthest samples ({farthest}), or {TRANSFORM}."
     return Check("residuals", "problem", f"They are {faults}.", advice)
 
@@ -97,7 +96,7 @@ def check_outliers(table: pd.DataFrame, binary: bool) -> Check:
         return Check("outliers", "ok", "No sample is farther from its prediction than chance allows.")
     worst = table.iloc[0]
     finding = (
-        f"The trait is far from its prediction in {counted(len(table), 'sample')}: {examples(table['sample'])}. "
+        f"The trait is far from its prediction in {counted(len(table), 'sample')}: {listed(table['sample'])}. "
         f"The first has {worst['trait']:.4g} where {worst['prediction']:.4g} is expected."
     )
     advice = "Outliers can make or hide a signal. Check those records, then correct or drop them (--remove)"
@@ -111,7 +110,7 @@ def check_ld(fit: Fit) -> Check:
     if not ld["behaves_as_own"]:
         finding = f"The LD is borrowed, so the noise is inflated {ld['inflation']:.2f} times."
     if suspects:
-        names = examples(suspect["variant"] for suspect in suspects)
+        names = listed(suspect["variant"] for suspect in suspects)
         finding += f" The neighbours contradict the z-score of {counted(len(suspects), 'variant')}: {names}."
         return Check("ld", "note", finding, "They were kept from making a signal. Check their alleles.")
     finding += " No z-score contradicts its neighbours."
@@ -136,8 +135,9 @@ def check_trait_outliers(table: pd.DataFrame) -> Check:
         return Check("outliers", "ok", "No value of any trait is farther from its fit than chance allows.")
     worst = found.iloc[0]
     finding = (
-        f"{len(found):,} of {counted(len(table), 'trait')} have an outlier: {examples(found['trait'])}. In the first, sample "
-        f"{worst['farthest_sample']!r} is {abs(worst['largest_residual']):.1f} standard deviations from its fit."
+        f"{len(found):,} of {counted(len(table), 'trait')} have an outlier: {listed(found['trait'])}. "
+        f"In {worst['trait']}, sample {worst['farthest_sample']} is "
+        f"{abs(worst['largest_residual']):.1f} standard deviations from its fit."
     )
     advice = "Outliers can make or hide a pair. Check those records, or take inverse normal ranks of each trait."
     return Check("outliers", "problem", finding, advice)

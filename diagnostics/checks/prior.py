@@ -8,10 +8,9 @@ from arviz_stats.base import array_stats
 from scipy.special import ndtri, softmax
 
 from priorzoo.diagnostics.findings import QUANTITIES, in_sentence
-from priorzoo.diagnostics.verdict import Check, counted
+from priorzoo.diagnostics.verdict import Check, counted, listed
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.signals import visits
-from priorzoo.inputs.labels import examples
 
 LEAST_TAIL = 0.005
 FEWEST_PRIOR_DRAWS = 150  # so that a posterior beyond all of them has a tail under LEAST_TAIL
@@ -23,7 +22,7 @@ SMALL_STEP = 1.01
 
 
 def prior_table(fit: Fit) -> pd.DataFrame:
-    """Medians and 95% ranges. `prior_above` is the chance that a prior draw exceeds a posterior one; ties count half."""
+    """Medians, 95% ranges, and the chance that a prior draw exceeds a posterior one, with ties counting half."""
     rows = []
     for name in QUANTITIES:
         if name in fit.draws["prior"] and name in fit.draws["posterior"] and fit.draws["prior"][name].size:
@@ -40,7 +39,7 @@ def leftover_threshold(fit: Fit) -> float:
 
 
 def check_prior(fit: Fit, table: pd.DataFrame) -> Check:
-    """A prior that gives way leaves the posterior far in its tail. One that does not leaves effects in the residuals."""
+    """A prior that gives way has the posterior far in its tail. One that holds leaves effects in the residuals."""
     findings, fixes = [], []
     for row in table.itertuples() if fit.draws["prior"].sizes["draw"] >= FEWEST_PRIOR_DRAWS else ():
         if not LEAST_TAIL < row.prior_above < 1 - LEAST_TAIL:
@@ -56,7 +55,7 @@ def check_prior(fit: Fit, table: pd.DataFrame) -> Check:
         worst = int(abs(z).argmax())
         findings.append(
             f"The residuals are still associated with {counted(left, 'variant')}, led by "
-            f"{fit.variants['variant'].iloc[worst]!r} at z = {z[worst]:.1f}, so real effects are shrunk away or left out."
+            f"{fit.variants['variant'].iloc[worst]} at z = {z[worst]:.1f}, so real effects are shrunk away."
         )
         fixes.append("more or larger effects")
     if not findings:
@@ -152,17 +151,18 @@ def _followed(fit: Fit) -> tuple[list[str], np.ndarray]:
 def check_sensitivity(found: Sensitivity) -> Check:
     """Never a problem: it is no fault of a fit that weak evidence leans on the prior."""
     ranges = [
-        f"{what} from {table.index[0]:.2g} to {table.index[-1]:.2g}"
-        for what, table in (("the hyperprior to powers", found.by_power), ("prior odds times factors", found.by_odds))
+        f"{what} {table.index[0]:.2g} to {table.index[-1]:.2g}"
+        for what, table in (("the hyperprior to a power of", found.by_power), ("the prior odds times", found.by_odds))
         if len(table) > 1
     ]
     if not ranges:
         finding = "Not measured: the prior learns nothing that the draws could be weighted by."
         return Check("sensitivity", "note", finding, "Fit again with other settings, and compare.")
     both = pd.concat([found.by_power, found.by_odds])
-    finding = f"With {' or '.join(ranges)}, the PVE runs from {both['pve'].min():.3g} to {both['pve'].max():.3g}"
+    finding = f"With {', or '.join(ranges)}, the PVE runs from {both['pve'].min():.3g} to {both['pve'].max():.3g}"
     likely = [i for i in range(len(found.names)) if found.of_signals and found.by_power.loc[1.0, i] > 0.5]
     if fragile := [found.names[i] for i in likely if both[i].min() <= 0.5]:
-        finding += f", and {len(fragile)} of {counted(len(likely), 'likely signal')} can fall under one half: {examples(fragile)}."
+        share = f"{len(fragile)} of {counted(len(likely), 'likely signal')}"
+        finding += f", and {share} can fall under one half: {listed(fragile)}."
         return Check("sensitivity", "note", finding, "Treat those as suggestive.")
     return Check("sensitivity", "ok", finding + ", and every likely signal stays likely" * bool(likely) + ".")

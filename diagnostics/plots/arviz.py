@@ -8,7 +8,8 @@ import xarray as xr
 from arviz_plots import PlotCollection
 from matplotlib.axes import Axes
 
-ENVELOPE = {"ecdf_pit": {"n_simulations": 200}}
+# The band of one chain is a little wider than that of several, which takes seconds to simulate.
+ENVELOPE = {"ecdf_pit": {"n_simulations": 200, "n_chains": 1}}
 
 
 def draw(

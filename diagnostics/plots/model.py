@@ -18,7 +18,7 @@ from priorzoo.diagnostics.style import BAND, BLUE, GREY, INK, PALE, RED, SERIES,
 from priorzoo.inference.results.fit import Fit
 
 MOST_SAMPLES = 2000  # in the plots whose bands are simulated
-REPLICATED_DENSITIES, REPLICATED_CURVES = 20, 200
+REPLICATED_DENSITIES, REPLICATED_CURVES = 12, 200
 RISK_BINS = 10
 
 

@@ -10,8 +10,10 @@ from matplotlib.ticker import NullLocator
 
 from priorzoo.diagnostics.checks.prior import Sensitivity
 from priorzoo.diagnostics.findings import QUANTITIES
-from priorzoo.diagnostics.style import BAND, BLUE, GREY, SERIES, panels
+from priorzoo.diagnostics.style import BAND, BLUE, GREY, panels
 from priorzoo.inference.results.fit import Fit
+
+MOST_LINES = 20
 
 
 def draw_distribution(ax: Axes, name: str, values: np.ndarray, largest: float, **look: Any) -> None:
@@ -20,7 +22,8 @@ def draw_distribution(ax: Axes, name: str, values: np.ndarray, largest: float, *
     if name != "pve":
         edges = np.geomspace(1, 2 + largest, 41)
         edges = (np.unique(np.floor(edges)) - 0.5 if name == "model_size" else edges) - 1
-        ax.set_xscale("function", functions=(np.log1p, np.expm1))
+        ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+        ax.xaxis.set_minor_locator(NullLocator())
         ticks = [0, 1, 2, 3, 5, 10, 20, 50] if largest < 100 else [0, *10 ** np.arange(8)]
         ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
         edges[-1] = max(edges[-1], largest)
@@ -65,16 +68,16 @@ def nearby_priors(fit: Fit, found: Sensitivity) -> Figure | None:
             ends = table.index[0], table.index[-1]
             ax.axvline(1, color=GREY, linewidth=0.8, linestyle="--")
             ax.set(xscale="log", xlabel=label, xlim=ends)
-            ticks = sorted({*ends, 1.0})
-            ax.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+            crowded = min(abs(np.log(ends))) < np.log(ends[1] / ends[0]) / 6
+            ticks = list(ends) if crowded else [ends[0], 1, ends[1]]
+            ax.set_xticks(ticks, [f"{round(tick, 2):g}" for tick in ticks])
             ax.xaxis.set_minor_locator(NullLocator())
     return figure
 
 
 def _draw_followed(ax: Axes, table: pd.DataFrame, found: Sensitivity) -> None:
-    for number in range(min(len(found.names), 20)):
-        leading = number < len(SERIES)
-        ax.plot(table[number], color=SERIES[number] if leading else GREY, linewidth=1.1 if leading else 0.5)
+    followed = table[list(range(min(len(found.names), MOST_LINES)))]
+    ax.plot(followed, color=BLUE, linewidth=0.8, alpha=0.7)
     if found.of_signals:
         ax.set(title="Probability of each signal", ylim=(-0.03, 1.03))
     else:

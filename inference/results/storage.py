@@ -30,7 +30,7 @@ def write(
     for name, table in tables.items():
         columns = {str(key): plain(column) for key, column in table.items()}
         write_table(pl.DataFrame(columns), path / f"{name}.tsv")
-        groups[f"tables/{name}"] = xr.Dataset({key: ("row", column) for key, column in columns.items()})
+        groups[f"tables/{name}"] = xr.Dataset({key: _packed(column) for key, column in columns.items()})
     xr.DataTree.from_dict(groups).to_netcdf(path / "fit.nc", engine="h5netcdf")
     draws.to_netcdf(path / "posterior.nc", engine="h5netcdf")
     (path / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
@@ -47,7 +47,8 @@ def read(folder: str | os.PathLike[str]) -> tuple:
             )
         stored, draws = (xr.load_datatree(path / name, engine="h5netcdf") for name in ("fit.nc", "posterior.nc"))
         tables = {
-            name: node.to_dataset().to_dataframe().reset_index(drop=True) for name, node in stored["tables"].items()
+            name: pd.DataFrame({key: _unpacked(column.values) for key, column in node.data_vars.items()})
+            for name, node in stored["tables"].items()
         }
         details = stored["details"].to_dataset()
         return summary, tables, draws, details.drop_vars("layout"), json.loads(details["layout"].item())
@@ -55,6 +56,15 @@ def read(folder: str | os.PathLike[str]) -> tuple:
         raise
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder} does not hold a whole fit: {error}") from error
+
+
+def _packed(column: np.ndarray) -> Any:
+    """Text is stored as one JSON list, which is smaller than netCDF's strings and quicker to read."""
+    return json.dumps(column.tolist()) if column.dtype.kind == "U" else ("row", column)
+
+
+def _unpacked(stored: np.ndarray) -> Any:
+    return stored if stored.ndim else pd.Series(json.loads(stored.item()), dtype=str)
 
 
 def plain(column: pd.Series) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Write the report of a saved fit again. It needs nothing but the folder."""
 
+import gc
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -24,17 +25,24 @@ def main(argv: list[str]) -> int:
     folder, summary = args.folder, _summary_in(args.folder)
     if "kind" in summary:
         raise InputError(f"{folder} holds many fits. Name the folder of one, inside {folder / 'fits'}.")
-    if args.kfold:
-        verdict = save_with_report(_refitted(pz.open_fit(folder)), folder)
-    elif summary.get("model") == "torus":
-        from priorzoo.diagnostics.torus import open_description, report_torus
-
-        verdict = report_torus(open_description(folder), folder / REPORT)
-    else:
-        verdict = pz.report(pz.open_fit(folder), folder / REPORT)
-    claim(folder, REPORT)
+    verdict = save_with_report(_refitted(pz.open_fit(folder)), folder) if args.kfold else _rewrite(folder, summary)
     print(verdict, f"Report: {folder / REPORT}", sep="\n")
     return 0 if verdict.converged else 3
+
+
+def _rewrite(folder: Path, summary: dict[str, Any]) -> Any:
+    gc.disable()  # it would spend a tenth of the time on the libraries' objects, and find next to nothing
+    try:
+        if summary.get("model") == "torus":
+            from priorzoo.diagnostics.torus import open_description, report_torus
+
+            verdict = report_torus(open_description(folder), folder / REPORT)
+        else:
+            verdict = pz.report(pz.open_fit(folder), folder / REPORT)
+    finally:
+        gc.enable()
+    claim(folder, REPORT)
+    return verdict
 
 
 def _summary_in(folder: Path) -> dict[str, Any]:
