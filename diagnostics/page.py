@@ -28,7 +28,9 @@ def inline_figure(figure: "Figure", description: str) -> Markup:
     canvas, image = FigureCanvasAgg(figure), io.BytesIO()
     canvas.draw()
     pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    pixels.quantize(method=Image.Quantize.FASTOCTREE).save(image, "png")
+    pixels = pixels.quantize(method=Image.Quantize.FASTOCTREE)
+    pixels.putpalette([255 if level > 251 else level for level in pixels.getpalette() or ()])  # white stays white
+    pixels.save(image, "png")
     encoded, width = base64.b64encode(image.getvalue()).decode(), round(PIXELS_PER_INCH * figure.get_figwidth())
     return Markup('<img alt="{}" width="{}" src="data:image/png;base64,{}">').format(description, width, encoded)
 

@@ -36,7 +36,7 @@ def look() -> AbstractContextManager:
 def panels(rows: int, columns: int, height: float) -> tuple[Figure, list[Axes]]:
     """A figure as wide as the page, of rows this high. Fixed margins take half the time of a fitted layout."""
     figure = Figure(figsize=(WIDTH, rows * height))
-    width, margins = WIDTH / columns, (0.62, 0.14, 0.46, 0.3)  # left, right, below and above
+    width, margins = WIDTH / columns, (0.62, 0.2, 0.46, 0.3)  # left, right, below and above
     size = (width - margins[0] - margins[1]) / WIDTH, (height - margins[2] - margins[3]) / (rows * height)
     for row, column in product(range(rows), range(columns)):
         corner = (column * width + margins[0]) / WIDTH, (rows - 1 - row + margins[2] / height) / rows

@@ -16,7 +16,9 @@ LONGER = "Run it again with a larger budget (--max-steps, --max-seconds)."
 
 def parameter_table(fit: Fit) -> pd.DataFrame:
     """The stopping rule's R-hat and bulk ESS, beside each scalar's posterior and tail ESS."""
-    rows, posterior = [], fit.draws["posterior"]
+    rows, posterior = [], dict(fit.draws["posterior"].data_vars)
+    if "sample_stats" in fit.draws:
+        posterior["log_likelihood"] = fit.draws["sample_stats"]["total_log_likelihood"]
     for name, found in fit.summary["mixing"].items():
         row = {"parameter": name}
         draws = posterior[name].values.astype(float) if name in posterior and posterior[name].ndim == 2 else None

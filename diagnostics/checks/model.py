@@ -125,6 +125,7 @@ def trait_table(fit: Fit) -> pd.DataFrame:
     table = fit.tables["traits"][["trait", "num_samples", "pve"]].assign(
         **{name: fit.details[name].values for name in names}
     )
+    table = table.rename(columns=lambda name: name.removeprefix("residual_"))
     tails = 2 * ndtr(-abs(table["largest_residual"].to_numpy()))
     table["outlier"] = (tails < OUTLIER_LEVEL / table["num_samples"].sum()).astype(int)
     return table.iloc[np.argsort(-abs(table["largest_residual"].to_numpy()), kind="stable")].reset_index(drop=True)
@@ -135,7 +136,7 @@ def check_trait_outliers(table: pd.DataFrame) -> Check:
         return Check("outliers", "ok", "No value of any trait is farther from its fit than chance allows.")
     worst = found.iloc[0]
     finding = (
-        f"{len(found):,} of {counted(len(table), 'trait')} have an outlier: {listed(found['trait'])}. "
+        f"There are outliers in {len(found):,} of {counted(len(table), 'trait')}: {listed(found['trait'])}. "
         f"In {worst['trait']}, sample {worst['farthest_sample']} is "
         f"{abs(worst['largest_residual']):.1f} standard deviations from its fit."
     )

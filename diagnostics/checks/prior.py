@@ -151,7 +151,7 @@ def _followed(fit: Fit) -> tuple[list[str], np.ndarray]:
 def check_sensitivity(found: Sensitivity) -> Check:
     """Never a problem: it is no fault of a fit that weak evidence leans on the prior."""
     ranges = [
-        f"{what} {table.index[0]:.2g} to {table.index[-1]:.2g}"
+        f"{what} {round(table.index[0], 2):g} to {round(table.index[-1], 2):g}"
         for what, table in (("the hyperprior to a power of", found.by_power), ("the prior odds times", found.by_odds))
         if len(table) > 1
     ]

@@ -69,7 +69,7 @@ def trait_checks(table: pd.DataFrame) -> Figure:
     for flag, colour in enumerate((BLUE, RED)):
         rows = (ranked["outlier"] == flag).to_numpy()
         largest.plot(expected[rows], abs(ranked["largest_residual"][rows]), ".", color=colour)
-        shape.plot(ranked["residual_skewness"][rows], ranked["residual_kurtosis"][rows], ".", color=colour)
+        shape.plot(ranked["skewness"][rows], ranked["kurtosis"][rows], ".", color=colour)
     largest.set(title="Each trait's largest residual", xlabel="Expected of normal noise", ylabel="Standard deviations")
     shape.set(title="Shape of the residuals", xlabel="Skewness", ylabel="Excess kurtosis")
     return figure

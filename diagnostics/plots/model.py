@@ -105,12 +105,13 @@ def _draw_binned_residuals(ax: Axes, samples: pd.DataFrame) -> None:
 
 
 def _draw_risks(ax: Axes, samples: pd.DataFrame) -> None:
-    edges = np.linspace(0, 1, 26)
+    edges = np.linspace(0, 1, 16)
     for status, label in enumerate(("Controls", "Cases")):
         counts = np.histogram(samples["prediction"][samples["trait"] == status], edges)[0]
         ax.stairs(counts, edges, color=SERIES[status], label=label)
     ax.set(title="Cases and controls", xlabel="Predicted risk, left out", ylabel="Samples")
-    ax.legend()
+    ax.set_ylim(0, 1.2 * ax.get_ylim()[1])
+    ax.legend(loc="upper center", ncols=2)
 
 
 def _draw_pit(ax: Axes, samples: pd.DataFrame) -> None:
