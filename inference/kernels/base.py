@@ -76,14 +76,15 @@ class Kernel(MCMCKernel):
         raise NotImplementedError
 
     def wants_leaps(self, problem: Problem, scores: Array) -> bool:
-        """Whether a dearer move between rounds will pay, judged by the PPIs or weights of the warm-up."""
+        """Whether dearer moves after each round will pay, judged by the PPIs or weights of the warm-up."""
         return False
 
-    def before_leap(self, state: Any, problem: Problem) -> tuple:
-        """What `leap` needs from NumPy's linear algebra, which a compiled round cannot call."""
+    def leaper(self) -> "Kernel":
+        """The kernel that makes them."""
         raise NotImplementedError
 
-    def leap(self, state: Any, problem: Problem, *prepared: Array) -> Any:
+    def leap_axes(self, state: Any, problem: Problem, earlier: Any) -> Any:
+        """What a leaper needs from NumPy's linear algebra, which a compiled round cannot call."""
         raise NotImplementedError
 
     def enlarged(self, state: Any) -> Any:
