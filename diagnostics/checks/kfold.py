@@ -11,6 +11,7 @@ from scipy import stats
 from priorzoo.diagnostics.checks.loo import leave_one_out
 from priorzoo.inference import fitting
 from priorzoo.inference.finemap.priors import capped, for_locus
+from priorzoo.inference.kernels.compiling import numerics
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.setup import describe_variants
 from priorzoo.inputs.data import Data
@@ -34,7 +35,8 @@ def kfold(fit: Fit, data: Data, prior: Prior | str | None = None, *, folds: int 
     if not isinstance(folds, Integral) or folds < 2:
         raise InputError(f"folds must be a whole number of at least 2, not {folds!r}.")
     _require_same_data(fit, data)
-    prior, summary = _same_prior(fit, data, prior), fit.summary
+    with numerics():
+        prior, summary = _same_prior(fit, data, prior), fit.summary
     fit = replace(fit, tables={name: table for name, table in fit.tables.items() if name != "kfold"})
     failed = np.flatnonzero(leave_one_out(fit)["method"] == "failed")
     if not len(failed):

@@ -15,7 +15,7 @@ from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.prior_record import log_hyperprior, prior_draws
 from priorzoo.inference.results.signals import find_signals
 from priorzoo.inference.results.sparse_summary import sparse_summary
-from priorzoo.inference.results.summary import interval, summarise
+from priorzoo.inference.results.summary import interval, note_defaults, summarise
 from priorzoo.inference.selection import bayesian_fdr
 from priorzoo.inference.separation import near_separation
 from priorzoo.inference.setup import Setup
@@ -72,7 +72,8 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
     found = {name: interval(tree["posterior"][name]) for name in names}
     run = options | {"steps": posterior.steps, "largest_mcse": float(posterior.score_errors.max())}
     run["mixing"] = {name: asdict(mixing) for name, mixing in posterior.mixing.items()}
-    return Fit(summarise(problems, found, prior, run, data), tables, tree, details, data.layout)
+    summary = note_defaults(summarise(problems, found, prior, run, data), prior, setup.problem.predictors)
+    return Fit(summary, tables, tree, details, data.layout)
 
 
 _interval = interval

@@ -10,9 +10,10 @@ from numpyro.distributions import Distribution
 
 from priorzoo.inference.results.storage import FORMAT_VERSION
 from priorzoo.inputs.data import Data
+from priorzoo.models.predictors import Predictors
 from priorzoo.models.prior import Prior
 from priorzoo.models.settings import Part, describe
-from priorzoo.models.zoo import name_of
+from priorzoo.models.zoo import PRIORS, name_of
 
 LIBRARIES = ("priorzoo", "jax", "numpyro", "numpy", "arviz-stats")
 CITATION = re.compile(r"\(([A-Z][^()]* (?:19|20)\d\d\b[^()]*)\)")
@@ -32,6 +33,13 @@ def summarise(problems: list[str], found: dict[str, Any], prior: Prior, run: dic
         "data": data.record,
         "versions": {name: version(name) for name in LIBRARIES},
     }
+
+
+def note_defaults(summary: dict[str, Any], prior: Prior, predictors: Predictors) -> dict[str, Any]:
+    """A prior at its defaults is repeated as that, since settings that are written out lose digits."""
+    if type(prior) in PRIORS.values() and type(prior)().completed(predictors) == prior:
+        summary["prior"]["python"] = _as_python(type(prior)())
+    return summary
 
 
 def interval(draws: Any) -> dict[str, float]:

@@ -5,10 +5,10 @@ import numpy as np
 import numpyro.distributions as dist
 import pytest
 from scipy import stats
-from studies import linked_genotypes, tiny
 
 import priorzoo as pz
 from priorzoo.diagnostics.checks.prior import sensitivity
+from studies import linked_genotypes, tiny
 
 FLAT = pz.SpikeSlab(inclusion=1 - 1e-12, slab_scale=1e3)
 
@@ -39,7 +39,8 @@ def test_leave_one_out_matches_the_closed_form_where_k_allows(leveraged):
     errors = 5 * fit.draws["log_likelihood"]["trait"].std(("chain", "draw")).values / np.sqrt(500)
     assert (abs(samples["elpd"] - exact.logpdf(data.trait)) < errors).drop(7).all()
     assert abs(samples["pit"] - exact.cdf(data.trait)).drop(7).max() < 0.02
-    assert verdict.tables["loo"]["elpd"][0] == pytest.approx(arviz_stats.loo(fit.draws).elpd, abs=0.1)
+    with pytest.warns(UserWarning, match="Pareto"):
+        assert verdict.tables["loo"]["elpd"][0] == pytest.approx(arviz_stats.loo(fit.draws).elpd, abs=0.1)
 
 
 def test_kfold_replaces_what_k_condemns(leveraged, tmp_path):
@@ -49,7 +50,9 @@ def test_kfold_replaces_what_k_condemns(leveraged, tmp_path):
     refitted = verdict.tables["samples"].iloc[7]
     assert (refitted["method"], verdict["loo"].status) == ("refit", "ok")
     assert refitted["prediction"] == pytest.approx(exact.mean()[7], abs=1e-3)
-    assert refitted["elpd"] == pytest.approx(exact.logpdf(data.trait)[7], abs=0.3)  # its width is from 32 draws
+    # The prediction's width comes from 32 draws, and the log density moves with its logarithm at the rate z^2 - 1.
+    error = abs(((data.trait - exact.mean()) ** 2 / exact.var())[7] - 1) / np.sqrt(2 * 31)
+    assert refitted["elpd"] == pytest.approx(exact.logpdf(data.trait)[7], abs=4 * error)
     with pytest.raises(pz.InputError, match="the prior that the fit was made with"):
         pz.kfold(fit, data)
     with pytest.raises(pz.InputError, match="not the trait, covariates and genotypes"):
@@ -57,20 +60,20 @@ def test_kfold_replaces_what_k_condemns(leveraged, tmp_path):
 
 
 def test_weighted_draws_match_refits_under_the_other_priors():
-    def exact(a, b):
-        return pz.fit(tiny(), pz.SpikeSlab(inclusion=dist.Beta(a, b), slab_scale=0.4), method="exact")
+    def exact(inclusion, spread):
+        prior = pz.SpikeSlab(inclusion=inclusion, slab_scale=dist.LogNormal(-3, spread))
+        return pz.fit(tiny(), prior, method="exact")
 
-    def assert_close(found, refit):
-        error = refit.draws["posterior"]["model_size"].std() / np.sqrt(400)  # the fewest effective draws allowed
-        assert abs(found["model_size"] - refit.variants["ppi"].sum()) < 4 * error
-        assert abs(found["model_size"] - fit.variants["ppi"].sum()) > 4 * error, "the priors should differ"
-
-    # On the scale of log odds, Beta(a, b) to a power is Beta(power * a, power * b).
-    fit = exact(8, 2)
-    assert_close(sensitivity(fit).by_power.loc[0.5], exact(4, 1))
-    fit, refit = (pz.fit(tiny(), pz.SpikeSlab(inclusion=p, slab_scale=0.4), method="exact") for p in (1 / 2, 1 / 3))
+    fit = exact(1 / 2, 1)
     nearby = sensitivity(fit)
-    assert_close(nearby.by_odds.loc[0.5], refit)
+    # On the log scale, squaring a log-normal density halves its variance.
+    for found, refit, name in [
+        (nearby.by_power.loc[2.0], exact(1 / 2, 0.5**0.5), "pve"),
+        (nearby.by_odds.loc[0.5], exact(1 / 3, 1), "model_size"),
+    ]:
+        draws = refit.draws["posterior"][name].values
+        error = draws.std() * np.sqrt(1 / 400 + 1 / draws.size)  # weights leave at least 400 effective draws
+        assert abs(found[name] - draws.mean()) < 4 * error < abs(fit.summary[name]["mean"] - draws.mean())
     assert nearby.by_odds.loc[1.0, list(range(len(fit.signals)))].tolist() == pytest.approx(fit.signals["probability"])
 
 
