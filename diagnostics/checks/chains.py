@@ -38,9 +38,7 @@ def check_convergence(fit: Fit) -> Check:
         reasons = [reason for reason in summary["problems"] if "diverged" not in reason] or ["NUTS diverged."]
         cut_short = any(words in reasons[0] for words in ("ran out", "limit was reached", "interrupted"))
         shown = reasons if len(reasons) <= 5 else [*reasons[:3], f"({len(reasons) - 4} more like these.)", reasons[-1]]
-        tuned = " The tuned kernel (--method gibbs), if the prior has one, is far faster." * (
-            summary["method"] == "nuts"
-        )
+        tuned = " The tuned kernel (--method gibbs), if the prior has one, is faster." * (summary["method"] == "nuts")
         return Check("convergence", "problem", " ".join(shown), (LONGER + tuned) * cut_short)
     if summary["method"] == "exact":
         return Check("convergence", "ok", "Every model was listed, so PPIs and effects have no Monte Carlo error.")
@@ -81,7 +79,8 @@ def check_agreement(fit: Fit, table: pd.DataFrame) -> Check:
     score, widest = score_name(fit), np.ptp(fit.details["chain_score"].values, axis=0).max()
     if table.empty:
         return Check("agreement", "ok", f"No two chains differ by more than {widest:.2f} on any variant's {score}.")
-    findings, advice = [], [LONGER]
+    tuned = "Use the tuned kernel (--method gibbs), which has moves between proxies."
+    findings, advice = [], [tuned if fit.summary["method"] == "nuts" else LONGER]
     if len(proxies := table["lead"][table["kind"] == "proxies"]):
         findings.append(
             f"At {counted(len(proxies), 'signal')} the chains are stuck on different LD proxies, around "
@@ -90,8 +89,6 @@ def check_agreement(fit: Fit, table: pd.DataFrame) -> Check:
         advice.insert(0, f"Do not choose between those proxies by {score}.")
     if len(presence := table["lead"][table["kind"] == "presence"]):
         findings.append(f"Around {listed(presence)}, some chains find more than others.")
-    if fit.summary["method"] == "nuts":
-        advice.append("The tuned kernel (--method gibbs) swaps proxies, which NUTS cannot.")
     return Check(
         "agreement", "problem", " ".join([*findings, f"A {score} differs by up to {widest:.2f}."]), " ".join(advice)
     )

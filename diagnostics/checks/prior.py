@@ -34,6 +34,10 @@ def prior_table(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["quantity", *ends, "prior_above"])
 
 
+def _span(lower: float, upper: float) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.3g}" for end in (lower, upper)))
+
+
 def leftover_threshold(fit: Fit) -> float:
     return float(-ndtri(LEFTOVER_LEVEL / 2 / len(fit.variants)))
 
@@ -46,7 +50,7 @@ def check_prior(fit: Fit, table: pd.DataFrame) -> Check:
             higher = row.prior_above < 0.5
             findings.append(
                 f"The data pull the {in_sentence(row.quantity)} {'up' if higher else 'down'} to {row.posterior:.3g}, "
-                f"where the prior expects {row.prior_lower:.3g} to {row.prior_upper:.3g}."
+                f"where the prior expects {_span(row.prior_lower, row.prior_upper)}."
             )
             what = ("less", "more") if row.quantity == "pve" else ("fewer", "more")
             fixes.append(f"{what[higher]} {'variance explained' if row.quantity == 'pve' else 'signals'}")
@@ -159,7 +163,7 @@ def check_sensitivity(found: Sensitivity) -> Check:
         finding = "Not measured: the prior learns nothing that the draws could be weighted by."
         return Check("sensitivity", "note", finding, "Fit again with other settings, and compare.")
     both = pd.concat([found.by_power, found.by_odds])
-    finding = f"With {', or '.join(ranges)}, the PVE runs from {both['pve'].min():.3g} to {both['pve'].max():.3g}"
+    finding = f"With {', or '.join(ranges)}, the PVE is {_span(both['pve'].min(), both['pve'].max())}"
     likely = [i for i in range(len(found.names)) if found.of_signals and found.by_power.loc[1.0, i] > 0.5]
     if fragile := [found.names[i] for i in likely if both[i].min() <= 0.5]:
         share = f"{len(fragile)} of {counted(len(likely), 'likely signal')}"

@@ -1,5 +1,6 @@
 """ArviZ's plots on our own axes, which keeps them out of pyplot and lets them share a figure with others."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -25,7 +26,9 @@ def draw(
     dimensions = {name: [dimension] for name, (dimension, _) in (aes or {}).items()}
     values = {name: given for name, (_, given) in (aes or {}).items() if given is not None}
     collection = PlotCollection(layout, places, aes=dimensions, backend="matplotlib", **values)
-    plot(data, plot_collection=collection, backend="matplotlib", **options)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # xarray's to ArviZ, about which a user can do nothing
+        plot(data, plot_collection=collection, backend="matplotlib", **options)
 
 
 def tree(**groups: xr.DataArray) -> xr.DataTree:
