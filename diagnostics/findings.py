@@ -4,6 +4,7 @@ import pandas as pd
 
 from priorzoo.diagnostics.verdict import counted, listed
 from priorzoo.inference.results.fit import Fit
+from priorzoo.inference.selection import bayesian_fdr
 
 QUANTITIES = {
     "pve": "Variance explained (PVE)",
@@ -31,6 +32,10 @@ def main_finding(fit: Fit) -> str:
     elif "signals" in fit.tables:
         leads = fit.discoveries(level="signal")["lead"]
         found = f"{counted(len(leads), 'signal')} at a Bayesian FDR of 5%"
+    elif "ppi" in fit.tables.get("groups", ()) and fit.variants["ppi"].nunique() <= len(fit.groups):
+        groups = fit.groups.sort_values("ppi", ascending=False, kind="stable")
+        leads = groups["group"][bayesian_fdr(1 - groups["ppi"]) <= 0.05]
+        found = f"{counted(len(leads), 'group')} at a Bayesian FDR of 5%"
     elif "ppi" in fit.variants:
         leads = fit.discoveries()["variant"]
         found = f"{counted(len(leads), 'variant')} at a Bayesian FDR of 5%"

@@ -29,13 +29,16 @@ def inline_figure(figure: "Figure", description: str) -> Markup:
     canvas.draw()
     pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     pixels = pixels.quantize(method=Image.Quantize.FASTOCTREE)
-    pixels.putpalette([255 if level > 251 else level for level in pixels.getpalette() or ()])  # white stays white
+    # The background's entry is a mean with other pale colours, and would show against the page.
+    palette = np.reshape(pixels.getpalette() or (), (-1, 3))
+    palette[pixels.getpixel((0, 0))] = np.asarray(canvas.buffer_rgba())[0, 0, :3]
+    pixels.putpalette(palette.ravel().tolist())
     pixels.save(image, "png")
     encoded, width = base64.b64encode(image.getvalue()).decode(), round(PIXELS_PER_INCH * figure.get_figwidth())
     return Markup('<img alt="{}" width="{}" src="data:image/png;base64,{}">').format(description, width, encoded)
 
 
-def format_number(value: float) -> str:
+def format_number(value: float | np.floating) -> str:
     """Three significant digits, or every digit before the point. A missing value is blank."""
     if np.isnan(value):
         return ""

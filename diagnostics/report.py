@@ -43,7 +43,7 @@ def report(fit: Any, path: str | os.PathLike[str]) -> Verdict:
 
 
 def _findings(fit: Fit) -> dict[str, Any]:
-    tables = {name: fit.tables[name] for name in ("signals", "sparse_summary") if name in fit.tables}
+    tables: dict[str, Any] = {name: fit.tables[name] for name in ("signals", "sparse_summary") if name in fit.tables}
     if "signals" in tables:
         tables["signals"] = fit.signals.rename(lambda row: row + 1).reset_index(names="signal")
     for name in {"groups", "annotations"} & fit.tables.keys():

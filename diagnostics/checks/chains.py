@@ -16,9 +16,9 @@ LONGER = "Run it again with a larger budget (--max-steps, --max-seconds)."
 
 def parameter_table(fit: Fit) -> pd.DataFrame:
     """The stopping rule's R-hat and bulk ESS, beside each scalar's posterior and tail ESS."""
-    rows, posterior = [], dict(fit.draws["posterior"].data_vars)
+    rows, posterior = [], dict(fit.draws_of("posterior").data_vars)
     if "sample_stats" in fit.draws:
-        posterior["log_likelihood"] = fit.draws["sample_stats"]["total_log_likelihood"]
+        posterior["log_likelihood"] = fit.draws_of("sample_stats")["total_log_likelihood"]
     for name, found in fit.summary["mixing"].items():
         row = {"parameter": name}
         draws = posterior[name].values.astype(float) if name in posterior and posterior[name].ndim == 2 else None
@@ -95,7 +95,7 @@ def check_agreement(fit: Fit, table: pd.DataFrame) -> Check:
 
 
 def check_divergences(fit: Fit) -> Check:
-    statistics = fit.draws["sample_stats"]
+    statistics = fit.draws_of("sample_stats")
     diverging, bfmi = statistics["diverging"].values, array_stats.bfmi(statistics["energy"].values, 0, 1).min()
     advice = "A longer run is no cure. Use the tuned kernel (--method gibbs), or a prior with lighter tails."
     if diverging.any():

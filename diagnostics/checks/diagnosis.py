@@ -26,13 +26,13 @@ def diagnose(fit: Any) -> Verdict:
     if fit.summary.get("many_traits"):
         tables["traits"] = model.trait_table(fit)
         return Verdict(fit.converged, [*checks, model.check_trait_outliers(tables["traits"])], tables)
-    if not np.isfinite(fit.draws["posterior"]["pve"]).all():
+    if not np.isfinite(fit.draws_of("posterior")["pve"]).all():
         return Verdict(fit.converged, checks, tables)
 
     if fit.summary["method"] != "exact" and score_name(fit):
         tables["disagreements"] = chains.disagreements(fit)
         checks.append(chains.check_agreement(fit, tables["disagreements"]))
-    if "diverging" in fit.draws["sample_stats"]:
+    if "diverging" in fit.draws_of("sample_stats"):
         checks.append(chains.check_divergences(fit))
     nearby = prior.sensitivity(fit)
     tables |= {"prior": prior.prior_table(fit), "sensitivity": nearby.table, "power_scaling": nearby.distances}

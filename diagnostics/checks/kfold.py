@@ -49,7 +49,7 @@ def kfold(fit: Fit, data: Data, prior: Prior | str | None = None, *, folds: int 
 
 
 def _require_same_data(fit: Fit, data: Data) -> None:
-    same = isinstance(data, Data) and np.array_equal(data.trait, fit.draws["observed_data"]["trait"])
+    same = isinstance(data, Data) and np.array_equal(data.trait, fit.draws_of("observed_data")["trait"])
     same = same and list(data.covariates) == fit.summary["data"]["covariates"]["kept"]
     if not (same and np.array_equal(data.genotypes.means, fit.details["mean"])):
         raise InputError("These are not the trait, covariates and genotypes that the fit was made from.")
@@ -73,7 +73,7 @@ def _refit(data: Data, prior: Prior, held: np.ndarray, options: dict[str, Any]) 
     source, codes = replace(data.source, variants=data.variants), data.genotypes.codes
     trait, covariates = data.trait.astype(float), data.covariates.to_numpy(float)
     trait[held] = np.nan
-    codata = {
+    codata: dict[str, Any] = {
         name: np.asarray(value) for name in ("groups", "annotations") if (value := getattr(data, name)) is not None
     }
     rest = Data(source.holding(data.rows, codes), trait, covariates, binary=data.binary, **codata)

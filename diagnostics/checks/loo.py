@@ -10,22 +10,23 @@ from scipy.special import log_softmax, logsumexp, ndtr
 from priorzoo.diagnostics.verdict import Check, counted
 from priorzoo.inference.results.fit import Fit
 
+EVEN = 0.9  # weights that leave this share of the draws effective
 MOST_SMOOTHED = 400  # samples, those with the least even weights, beside all whose weights are uneven
 
 
 def pointwise(fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The trait (sample,), and draws of its linear predictor (draw, sample) and of sigma (draw, 1)."""
-    predictor = fit.draws["linear_predictor"]["trait"]
+    predictor = fit.draws_of("linear_predictor")["trait"]
     sigma = np.full(predictor.shape[:2], fit.summary["known_sigma"] or 1.0)
-    if "sigma" in fit.draws["posterior"]:
-        sigma = fit.draws["posterior"]["sigma"].values[:, predictor["draw"].values]
+    if "sigma" in fit.draws_of("posterior"):
+        sigma = fit.draws_of("posterior")["sigma"].values[:, predictor["draw"].values]
     draws = predictor.values.reshape(-1, predictor.shape[-1]).astype(float)
-    return fit.draws["observed_data"]["trait"].values, draws, sigma.reshape(-1, 1)
+    return fit.draws_of("observed_data")["trait"].values, draws, sigma.reshape(-1, 1)
 
 
 def good_k(fit: Fit) -> float:
     """The Pareto k up to which this many draws give a reliable estimate."""
-    return min(0.7, 1 - 1 / np.log10(fit.draws["log_likelihood"]["trait"][..., 0].size))
+    return min(0.7, 1 - 1 / np.log10(fit.draws_of("log_likelihood")["trait"][..., 0].size))
 
 
 def leave_one_out(fit: Fit) -> pd.DataFrame:
@@ -39,11 +40,11 @@ def leave_one_out(fit: Fit) -> pd.DataFrame:
         method: "psis", "failed" where Pareto k is too high, or "refit" where `kfold` has replaced that.
     """
     trait, predictor, sigma = pointwise(fit)
-    log_likelihood = fit.draws["log_likelihood"]["trait"].values.reshape(predictor.shape).astype(float)
+    log_likelihood = fit.draws_of("log_likelihood")["trait"].values.reshape(predictor.shape).astype(float)
     log_weights, k = log_softmax(-log_likelihood, axis=0), np.full(len(trait), np.nan)
     # Among weights that are nearly equal, smoothing changes nothing, and the shape of the tail is harmless noise.
     evenness = 1 / np.exp(2 * log_weights).sum(axis=0) / len(log_weights)
-    for sample in np.argsort(evenness, kind="stable")[: max(MOST_SMOOTHED, np.sum(evenness < 0.5))]:
+    for sample in np.argsort(evenness, kind="stable")[: max(MOST_SMOOTHED, np.sum(evenness < EVEN))]:
         with suppress(ValueError), np.errstate(all="ignore"):  # a tail of equal weights, as the empty model gives
             smoothed, shape = array_stats.psislw(log_likelihood[:, sample])
             if np.isfinite(smoothed).all():
@@ -54,8 +55,8 @@ def leave_one_out(fit: Fit) -> pd.DataFrame:
     else:
         prediction = np.sum(weights * predictor, axis=0)
         below = np.sum(weights * ndtr((trait - predictor) / sigma), axis=0)
-    failed = (k > good_k(fit)) & (evenness < 0.5)
-    table = pd.DataFrame({"sample": fit.draws["observed_data"]["sample"].values, "trait": trait})
+    failed = (k > good_k(fit)) & (evenness < EVEN)
+    table = pd.DataFrame({"sample": fit.draws_of("observed_data")["sample"].values, "trait": trait})
     table = table.assign(
         prediction=prediction, elpd=elpd, pit=below, pareto_k=k, method=np.where(failed, "failed", "psis")
     )

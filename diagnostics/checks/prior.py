@@ -25,8 +25,10 @@ def prior_table(fit: Fit) -> pd.DataFrame:
     """Medians, 95% ranges, and the chance that a prior draw exceeds a posterior one, with ties counting half."""
     rows = []
     for name in QUANTITIES:
-        if name in fit.draws["prior"] and name in fit.draws["posterior"] and fit.draws["prior"][name].size:
-            prior, posterior = (np.sort(fit.draws[group][name].values, axis=None) for group in ("prior", "posterior"))
+        if name in fit.draws_of("prior") and name in fit.draws_of("posterior") and fit.draws_of("prior")[name].size:
+            prior, posterior = (
+                np.sort(fit.draws_of(group)[name].values, axis=None) for group in ("prior", "posterior")
+            )
             below = np.mean([np.searchsorted(prior, posterior, side) for side in ("left", "right")])
             ranges = np.quantile(prior, [0.5, 0.025, 0.975]), np.quantile(posterior, [0.5, 0.025, 0.975])
             rows.append((name, *ranges[0], *ranges[1], 1 - (below + 0.5) / (len(prior) + 1)))
@@ -45,7 +47,7 @@ def leftover_threshold(fit: Fit) -> float:
 def check_prior(fit: Fit, table: pd.DataFrame) -> Check:
     """A prior that gives way has the posterior far in its tail. One that holds leaves effects in the residuals."""
     findings, fixes = [], []
-    for row in table.itertuples() if fit.draws["prior"].sizes["draw"] >= FEWEST_PRIOR_DRAWS else ():
+    for row in table.itertuples() if fit.draws_of("prior").sizes["draw"] >= FEWEST_PRIOR_DRAWS else ():
         if not LEAST_TAIL < row.prior_above < 1 - LEAST_TAIL:
             higher = row.prior_above < 0.5
             findings.append(
@@ -106,7 +108,7 @@ class Sensitivity:
 
 
 def sensitivity(fit: Fit) -> Sensitivity:
-    posterior, log_prior = fit.draws["posterior"], fit.draws["log_prior"]["hyperparameters"].values
+    posterior, log_prior = fit.draws_of("posterior"), fit.draws_of("log_prior")["hyperparameters"].values
     quantities = {name: posterior[name].values.astype(float) for name in QUANTITIES if name in posterior}
     names, followed = _followed(fit)
     draws = pd.DataFrame({name: values.ravel() for name, values in quantities.items()} | dict(enumerate(followed)))
@@ -121,11 +123,10 @@ def sensitivity(fit: Fit) -> Sensitivity:
     def distance(values: np.ndarray, log_density: np.ndarray) -> float:
         if not (np.isfinite(log_density).all() and np.ptp(log_density) > 1e-9 and np.ptp(values)):
             return np.nan
-        powers = 1 / SMALL_STEP, SMALL_STEP
-        weights = [softmax((power - 1) * log_density) for power in powers]
-        return float(array_stats.power_scale_sense(values, *weights, *powers, 0, 1))
+        lower, upper = (softmax((power - 1) * log_density) for power in (1 / SMALL_STEP, SMALL_STEP))
+        return float(array_stats.power_scale_sense(values, lower, upper, 1 / SMALL_STEP, SMALL_STEP, 0, 1))
 
-    densities = log_prior, fit.draws["sample_stats"]["total_log_likelihood"].values
+    densities = log_prior, fit.draws_of("sample_stats")["total_log_likelihood"].values
     distances = [(name, *(distance(values, each) for each in densities)) for name, values in quantities.items()]
     return Sensitivity(
         weighted(POWERS, POWERS - 1, log_prior),
@@ -139,14 +140,14 @@ def sensitivity(fit: Fit) -> Sensitivity:
 def _followed(fit: Fit) -> tuple[list[str], np.ndarray]:
     """Names and draws (followed, draw): whether each leading signal is in the model, or else the clearest effects."""
     if "signals" in fit.tables:
-        models, leads = fit.draws["models"]["variant_index"].values, fit.details["cluster_lead"].values
+        models, leads = fit.draws_of("models")["variant_index"].values, fit.details["cluster_lead"].values
         wanted = fit.details["signal_lead"].values[:MOST_FOLLOWED]
         row, present = np.full(len(leads), len(wanted)), np.zeros((len(wanted) + 1, models[..., 0].size))
         row[wanted] = np.arange(len(wanted))  # the last row takes all the others
         draw, lead = visits(models, leads)
         present[row[lead], draw] = 1
         return fit.signals["lead"].head(MOST_FOLLOWED).tolist(), present[:-1]
-    effects = fit.draws["posterior"]["effect"]
+    effects = fit.draws_of("posterior")["effect"]
     draws = effects.values.reshape(-1, effects.shape[-1]).T
     clearest = np.argsort(-abs(draws.mean(axis=1)) / draws.std(axis=1).clip(1e-300), kind="stable")[:10]
     return effects["variant"].values[clearest].tolist(), draws[clearest]

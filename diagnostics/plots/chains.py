@@ -23,7 +23,7 @@ MOST_POINTS = 3000
 
 def traces_and_ranks(fit: Fit) -> Figure | None:
     """For the PVE and the global parameters that mix worst, or None if none varies."""
-    posterior, mixing = fit.draws["posterior"], fit.summary["mixing"]
+    posterior, mixing = fit.draws_of("posterior"), fit.summary["mixing"]
     names = [name for name in mixing if name in posterior and posterior[name].ndim == 2]
     names = [name for name in names if np.isfinite(posterior[name]).all() and np.ptp(posterior[name].values * 1.0)]
     names = sorted(names, key=lambda name: (name not in QUANTITIES, mixing[name]["ess"]))[:MOST_TRACES]
@@ -76,7 +76,7 @@ def chain_against_chain(fit: Fit) -> Figure:
 
 def energy(fit: Fit) -> Figure:
     """The spread of NUTS's energy against that of its steps, and where in the posterior it diverged."""
-    statistics, posterior = fit.draws["sample_stats"], fit.draws["posterior"]
+    statistics, posterior = fit.draws_of("sample_stats"), fit.draws_of("posterior")
     figure, (left, right) = panels(1, 2, 2.6)
     levels = statistics["energy"].values
     for values, colour, label in ((levels - levels.mean(), BLUE, "Energy"), (np.diff(levels), SERIES[1], "Its steps")):

@@ -1,6 +1,7 @@
 """Plots of the trait against the fitted model."""
 
 from types import SimpleNamespace
+from typing import Any
 
 import arviz_plots
 import numpy as np
@@ -117,7 +118,7 @@ def _draw_risks(ax: Axes, samples: pd.DataFrame) -> None:
 def _draw_pit(ax: Axes, samples: pd.DataFrame) -> None:
     data = arviz.tree(loo_pit=xr.DataArray(samples["pit"].to_numpy().clip(0, 1), dims="row"))
     visuals = {"ecdf_lines": {"color": BLUE}, "title": False, "remove_axis": False}
-    options = {"group": "loo_pit", "sample_dims": ["row"], "visuals": visuals, "stats": arviz.ENVELOPE}
+    options: dict[str, Any] = {"group": "loo_pit", "sample_dims": ["row"], "visuals": visuals, "stats": arviz.ENVELOPE}
     arviz.draw(arviz_plots.plot_ecdf_pit, data, data["loo_pit"].to_dataset(), ax, **options)
     ax.set(title="LOO-PIT", xlabel="Share of the prediction below the trait", ylabel="ECDF less uniform")
 

@@ -36,7 +36,7 @@ def prior_and_posterior(fit: Fit, names: list[str]) -> Figure | None:
         return None
     figure, axes = panels(1, max(2, len(names)), 2.4)
     for ax, name in zip(axes, names, strict=False):
-        prior, posterior = (fit.draws[group][name].values.ravel() for group in ("prior", "posterior"))
+        prior, posterior = (fit.draws_of(group)[name].values.ravel() for group in ("prior", "posterior"))
         largest = max(np.quantile(prior, 0.995), posterior.max())
         draw_distribution(ax, name, prior, largest, fill=True, color="#c3cad6", label="Prior")
         draw_distribution(ax, name, posterior, largest, color=BLUE, linewidth=1.5, label="Posterior")

@@ -83,6 +83,10 @@ class Fit:
         sizes = self._part(self.draws["posterior"], "model_size", "a two-group prior").values.ravel()
         return pd.Series(np.bincount(sizes) / len(sizes), name="probability").rename_axis("size")
 
+    def draws_of(self, group: str) -> xr.Dataset:
+        """One group of `draws`, such as "posterior" or "prior"."""
+        return self.draws[group].to_dataset()
+
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """Equal-tailed credible intervals of the 100 largest effects, by variant. Those of the rest are not kept."""
         if not 0 < level < 1:

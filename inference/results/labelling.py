@@ -40,7 +40,7 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
         variants = variants.assign(weight=score)
     tables = {"variants": variants, "marginal": _marginal_scan(data, setup), "dropped_variants": data.dropped_variants}
     leads = _leads(score, posterior, setup)
-    clusters = {"cluster_lead": ("variant", leads.astype(np.int32))}
+    clusters: dict[str, Any] = {"cluster_lead": ("variant", leads.astype(np.int32))}
     if "model_variants" in draws:
         signals = find_signals(variants, draws["model_variants"], leads)
         tables["signals"], clusters["signal_lead"] = (
@@ -69,7 +69,7 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
 
     problems = posterior.problems + (near_separation(draws["pve"]) if posterior.problems and data.binary else [])
     names = [name for name in ("pve", "sparse_share", "model_size", "m_eff", "sigma") if name in draws]
-    found = {name: interval(tree["posterior"][name]) for name in names}
+    found: dict[str, Any] = {name: interval(tree["posterior"][name]) for name in names}
     run = options | {"steps": posterior.steps, "largest_mcse": float(posterior.score_errors.max())}
     run["mixing"] = {name: asdict(mixing) for name, mixing in posterior.mixing.items()}
     summary = note_defaults(summarise(problems, found, prior, run, data), prior, setup.problem.predictors)
