@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from priorzoo.diagnostics.verdict import counted
+from priorzoo.diagnostics.verdict import counted, listed
 from priorzoo.inference.results.fit import Fit
-from priorzoo.inputs.labels import examples
+from priorzoo.inference.selection import bayesian_fdr
 
 QUANTITIES = {
     "pve": "Variance explained (PVE)",
@@ -32,6 +32,10 @@ def main_finding(fit: Fit) -> str:
     elif "signals" in fit.tables:
         leads = fit.discoveries(level="signal")["lead"]
         found = f"{counted(len(leads), 'signal')} at a Bayesian FDR of 5%"
+    elif "ppi" in fit.tables.get("groups", ()) and fit.variants["ppi"].nunique() <= len(fit.groups):
+        groups = fit.groups.sort_values("ppi", ascending=False, kind="stable")
+        leads = groups["group"][bayesian_fdr(1 - groups["ppi"]) <= 0.05]
+        found = f"{counted(len(leads), 'group')} at a Bayesian FDR of 5%"
     elif "ppi" in fit.variants:
         leads = fit.discoveries()["variant"]
         found = f"{counted(len(leads), 'variant')} at a Bayesian FDR of 5%"
@@ -39,7 +43,8 @@ def main_finding(fit: Fit) -> str:
         leads = fit.sparse_summary["variant"]
         found = f"A sparse summary of {counted(len(leads), 'variant')}"
     pve = "{mean:.1%} of the variance (95% interval {lower:.1%} to {upper:.1%})".format(**fit.pve)
-    return f"{found}{f', led by {examples(leads)}' * bool(len(leads))}. The variants explain {pve}."
+    found += f", led by {listed(leads)}" if len(leads) else ""
+    return f"{found}. The variants explain {pve}."
 
 
 def headline_figures(fit: Fit) -> list[str]:

@@ -8,10 +8,9 @@ from arviz_stats.base import array_stats
 from scipy.special import ndtri, softmax
 
 from priorzoo.diagnostics.findings import QUANTITIES, in_sentence
-from priorzoo.diagnostics.verdict import Check, counted
+from priorzoo.diagnostics.verdict import Check, counted, listed
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.signals import visits
-from priorzoo.inputs.labels import examples
 
 LEAST_TAIL = 0.005
 FEWEST_PRIOR_DRAWS = 150  # so that a posterior beyond all of them has a tail under LEAST_TAIL
@@ -23,11 +22,13 @@ SMALL_STEP = 1.01
 
 
 def prior_table(fit: Fit) -> pd.DataFrame:
-    """Medians and 95% ranges. `prior_above` is the chance that a prior draw exceeds a posterior one; ties count half."""
+    """Medians, 95% ranges, and the chance that a prior draw exceeds a posterior one, with ties counting half."""
     rows = []
     for name in QUANTITIES:
-        if name in fit.draws["prior"] and name in fit.draws["posterior"] and fit.draws["prior"][name].size:
-            prior, posterior = (np.sort(fit.draws[group][name].values, axis=None) for group in ("prior", "posterior"))
+        if name in fit.draws_of("prior") and name in fit.draws_of("posterior") and fit.draws_of("prior")[name].size:
+            prior, posterior = (
+                np.sort(fit.draws_of(group)[name].values, axis=None) for group in ("prior", "posterior")
+            )
             below = np.mean([np.searchsorted(prior, posterior, side) for side in ("left", "right")])
             ranges = np.quantile(prior, [0.5, 0.025, 0.975]), np.quantile(posterior, [0.5, 0.025, 0.975])
             rows.append((name, *ranges[0], *ranges[1], 1 - (below + 0.5) / (len(prior) + 1)))
@@ -35,19 +36,23 @@ def prior_table(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["quantity", *ends, "prior_above"])
 
 
+def _span(lower: float, upper: float) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.3g}" for end in (lower, upper)))
+
+
 def leftover_threshold(fit: Fit) -> float:
     return float(-ndtri(LEFTOVER_LEVEL / 2 / len(fit.variants)))
 
 
 def check_prior(fit: Fit, table: pd.DataFrame) -> Check:
-    """A prior that gives way leaves the posterior far in its tail. One that does not leaves effects in the residuals."""
+    """A prior that gives way has the posterior far in its tail. One that holds leaves effects in the residuals."""
     findings, fixes = [], []
-    for row in table.itertuples() if fit.draws["prior"].sizes["draw"] >= FEWEST_PRIOR_DRAWS else ():
+    for row in table.itertuples() if fit.draws_of("prior").sizes["draw"] >= FEWEST_PRIOR_DRAWS else ():
         if not LEAST_TAIL < row.prior_above < 1 - LEAST_TAIL:
             higher = row.prior_above < 0.5
             findings.append(
                 f"The data pull the {in_sentence(row.quantity)} {'up' if higher else 'down'} to {row.posterior:.3g}, "
-                f"where the prior expects {row.prior_lower:.3g} to {row.prior_upper:.3g}."
+                f"where the prior expects {_span(row.prior_lower, row.prior_upper)}."
             )
             what = ("less", "more") if row.quantity == "pve" else ("fewer", "more")
             fixes.append(f"{what[higher]} {'variance explained' if row.quantity == 'pve' else 'signals'}")
@@ -56,7 +61,7 @@ def check_prior(fit: Fit, table: pd.DataFrame) -> Check:
         worst = int(abs(z).argmax())
         findings.append(
             f"The residuals are still associated with {counted(left, 'variant')}, led by "
-            f"{fit.variants['variant'].iloc[worst]!r} at z = {z[worst]:.1f}, so real effects are shrunk away or left out."
+            f"{fit.variants['variant'].iloc[worst]} at z = {z[worst]:.1f}, so real effects are shrunk away."
         )
         fixes.append("more or larger effects")
     if not findings:
@@ -103,7 +108,7 @@ class Sensitivity:
 
 
 def sensitivity(fit: Fit) -> Sensitivity:
-    posterior, log_prior = fit.draws["posterior"], fit.draws["log_prior"]["hyperparameters"].values
+    posterior, log_prior = fit.draws_of("posterior"), fit.draws_of("log_prior")["hyperparameters"].values
     quantities = {name: posterior[name].values.astype(float) for name in QUANTITIES if name in posterior}
     names, followed = _followed(fit)
     draws = pd.DataFrame({name: values.ravel() for name, values in quantities.items()} | dict(enumerate(followed)))
@@ -118,11 +123,10 @@ def sensitivity(fit: Fit) -> Sensitivity:
     def distance(values: np.ndarray, log_density: np.ndarray) -> float:
         if not (np.isfinite(log_density).all() and np.ptp(log_density) > 1e-9 and np.ptp(values)):
             return np.nan
-        powers = 1 / SMALL_STEP, SMALL_STEP
-        weights = [softmax((power - 1) * log_density) for power in powers]
-        return float(array_stats.power_scale_sense(values, *weights, *powers, 0, 1))
+        lower, upper = (softmax((power - 1) * log_density) for power in (1 / SMALL_STEP, SMALL_STEP))
+        return float(array_stats.power_scale_sense(values, lower, upper, 1 / SMALL_STEP, SMALL_STEP, 0, 1))
 
-    densities = log_prior, fit.draws["sample_stats"]["total_log_likelihood"].values
+    densities = log_prior, fit.draws_of("sample_stats")["total_log_likelihood"].values
     distances = [(name, *(distance(values, each) for each in densities)) for name, values in quantities.items()]
     return Sensitivity(
         weighted(POWERS, POWERS - 1, log_prior),
@@ -136,14 +140,14 @@ def sensitivity(fit: Fit) -> Sensitivity:
 def _followed(fit: Fit) -> tuple[list[str], np.ndarray]:
     """Names and draws (followed, draw): whether each leading signal is in the model, or else the clearest effects."""
     if "signals" in fit.tables:
-        models, leads = fit.draws["models"]["variant_index"].values, fit.details["cluster_lead"].values
+        models, leads = fit.draws_of("models")["variant_index"].values, fit.details["cluster_lead"].values
         wanted = fit.details["signal_lead"].values[:MOST_FOLLOWED]
         row, present = np.full(len(leads), len(wanted)), np.zeros((len(wanted) + 1, models[..., 0].size))
         row[wanted] = np.arange(len(wanted))  # the last row takes all the others
         draw, lead = visits(models, leads)
         present[row[lead], draw] = 1
         return fit.signals["lead"].head(MOST_FOLLOWED).tolist(), present[:-1]
-    effects = fit.draws["posterior"]["effect"]
+    effects = fit.draws_of("posterior")["effect"]
     draws = effects.values.reshape(-1, effects.shape[-1]).T
     clearest = np.argsort(-abs(draws.mean(axis=1)) / draws.std(axis=1).clip(1e-300), kind="stable")[:10]
     return effects["variant"].values[clearest].tolist(), draws[clearest]
@@ -152,17 +156,18 @@ def _followed(fit: Fit) -> tuple[list[str], np.ndarray]:
 def check_sensitivity(found: Sensitivity) -> Check:
     """Never a problem: it is no fault of a fit that weak evidence leans on the prior."""
     ranges = [
-        f"{what} from {table.index[0]:.2g} to {table.index[-1]:.2g}"
-        for what, table in (("the hyperprior to powers", found.by_power), ("prior odds times factors", found.by_odds))
+        f"{what} {round(table.index[0], 2):g} to {round(table.index[-1], 2):g}"
+        for what, table in (("the hyperprior to a power of", found.by_power), ("the prior odds times", found.by_odds))
         if len(table) > 1
     ]
     if not ranges:
         finding = "Not measured: the prior learns nothing that the draws could be weighted by."
         return Check("sensitivity", "note", finding, "Fit again with other settings, and compare.")
     both = pd.concat([found.by_power, found.by_odds])
-    finding = f"With {' or '.join(ranges)}, the PVE runs from {both['pve'].min():.3g} to {both['pve'].max():.3g}"
+    finding = f"With {', or '.join(ranges)}, the PVE is {_span(both['pve'].min(), both['pve'].max())}"
     likely = [i for i in range(len(found.names)) if found.of_signals and found.by_power.loc[1.0, i] > 0.5]
     if fragile := [found.names[i] for i in likely if both[i].min() <= 0.5]:
-        finding += f", and {len(fragile)} of {counted(len(likely), 'likely signal')} can fall under one half: {examples(fragile)}."
+        share = f"{len(fragile)} of {counted(len(likely), 'likely signal')}"
+        finding += f", and {share} can fall under one half: {listed(fragile)}."
         return Check("sensitivity", "note", finding, "Treat those as suggestive.")
     return Check("sensitivity", "ok", finding + ", and every likely signal stays likely" * bool(likely) + ".")

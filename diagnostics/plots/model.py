@@ -1,6 +1,7 @@
 """Plots of the trait against the fitted model."""
 
 from types import SimpleNamespace
+from typing import Any
 
 import arviz_plots
 import numpy as np
@@ -18,7 +19,7 @@ from priorzoo.diagnostics.style import BAND, BLUE, GREY, INK, PALE, RED, SERIES,
 from priorzoo.inference.results.fit import Fit
 
 MOST_SAMPLES = 2000  # in the plots whose bands are simulated
-REPLICATED_DENSITIES, REPLICATED_CURVES = 20, 200
+REPLICATED_DENSITIES, REPLICATED_CURVES = 12, 200
 RISK_BINS = 10
 
 
@@ -105,18 +106,19 @@ def _draw_binned_residuals(ax: Axes, samples: pd.DataFrame) -> None:
 
 
 def _draw_risks(ax: Axes, samples: pd.DataFrame) -> None:
-    edges = np.linspace(0, 1, 26)
+    edges = np.linspace(0, 1, 16)
     for status, label in enumerate(("Controls", "Cases")):
         counts = np.histogram(samples["prediction"][samples["trait"] == status], edges)[0]
         ax.stairs(counts, edges, color=SERIES[status], label=label)
     ax.set(title="Cases and controls", xlabel="Predicted risk, left out", ylabel="Samples")
-    ax.legend()
+    ax.set_ylim(0, 1.2 * ax.get_ylim()[1])
+    ax.legend(loc="upper center", ncols=2)
 
 
 def _draw_pit(ax: Axes, samples: pd.DataFrame) -> None:
     data = arviz.tree(loo_pit=xr.DataArray(samples["pit"].to_numpy().clip(0, 1), dims="row"))
     visuals = {"ecdf_lines": {"color": BLUE}, "title": False, "remove_axis": False}
-    options = {"group": "loo_pit", "sample_dims": ["row"], "visuals": visuals, "stats": arviz.ENVELOPE}
+    options: dict[str, Any] = {"group": "loo_pit", "sample_dims": ["row"], "visuals": visuals, "stats": arviz.ENVELOPE}
     arviz.draw(arviz_plots.plot_ecdf_pit, data, data["loo_pit"].to_dataset(), ax, **options)
     ax.set(title="LOO-PIT", xlabel="Share of the prediction below the trait", ylabel="ECDF less uniform")
 
