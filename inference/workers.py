@@ -22,6 +22,13 @@ from priorzoo.inputs.errors import InputError
 
 CONNECT_SECONDS = 10
 DIED = "Its worker died, most likely for want of memory."
+SETTINGS = {
+    "distributed.admin.large-graph-warning-threshold": "1 TB",
+    # These serve the dashboard, and wake each process a hundred times a second.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+}
 _TRACING = threading.Lock()  # NumPyro keeps one stack of handlers for all threads
 
 Key = TypeVar("Key")
@@ -91,7 +98,7 @@ def _client(scheduler: str | None, workers: int) -> Iterator[Any]:
     from distributed import Client, LocalCluster
 
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
+        stack.enter_context(dask.config.set(SETTINGS))
         cluster: Any = scheduler
         if not scheduler:
             # Under this name multiprocessing does not run the user's script again in each new process.
