@@ -5,9 +5,8 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 from priorzoo.diagnostics.findings import score_name
-from priorzoo.diagnostics.verdict import Check, counted
+from priorzoo.diagnostics.verdict import Check, counted, listed
 from priorzoo.inference.results.fit import Fit
-from priorzoo.inputs.labels import examples
 
 # At the default tolerance a chain's estimate has an error under 0.04, so converged chains stay well inside this.
 MOST_SPREAD = 0.3
@@ -17,7 +16,9 @@ LONGER = "Run it again with a larger budget (--max-steps, --max-seconds)."
 
 def parameter_table(fit: Fit) -> pd.DataFrame:
     """The stopping rule's R-hat and bulk ESS, beside each scalar's posterior and tail ESS."""
-    rows, posterior = [], fit.draws["posterior"]
+    rows, posterior = [], dict(fit.draws["posterior"].data_vars)
+    if "sample_stats" in fit.draws:
+        posterior["log_likelihood"] = fit.draws["sample_stats"]["total_log_likelihood"]
     for name, found in fit.summary["mixing"].items():
         row = {"parameter": name}
         draws = posterior[name].values.astype(float) if name in posterior and posterior[name].ndim == 2 else None
@@ -37,9 +38,7 @@ def check_convergence(fit: Fit) -> Check:
         reasons = [reason for reason in summary["problems"] if "diverged" not in reason] or ["NUTS diverged."]
         cut_short = any(words in reasons[0] for words in ("ran out", "limit was reached", "interrupted"))
         shown = reasons if len(reasons) <= 5 else [*reasons[:3], f"({len(reasons) - 4} more like these.)", reasons[-1]]
-        tuned = " The tuned kernel (--method gibbs), if the prior has one, is far faster." * (
-            summary["method"] == "nuts"
-        )
+        tuned = " The tuned kernel (--method gibbs), if the prior has one, is faster." * (summary["method"] == "nuts")
         return Check("convergence", "problem", " ".join(shown), (LONGER + tuned) * cut_short)
     if summary["method"] == "exact":
         return Check("convergence", "ok", "Every model was listed, so PPIs and effects have no Monte Carlo error.")
@@ -80,17 +79,16 @@ def check_agreement(fit: Fit, table: pd.DataFrame) -> Check:
     score, widest = score_name(fit), np.ptp(fit.details["chain_score"].values, axis=0).max()
     if table.empty:
         return Check("agreement", "ok", f"No two chains differ by more than {widest:.2f} on any variant's {score}.")
-    findings, advice = [], [LONGER]
+    tuned = "Use the tuned kernel (--method gibbs), which has moves between proxies."
+    findings, advice = [], [tuned if fit.summary["method"] == "nuts" else LONGER]
     if len(proxies := table["lead"][table["kind"] == "proxies"]):
         findings.append(
             f"At {counted(len(proxies), 'signal')} the chains are stuck on different LD proxies, around "
-            f"{examples(proxies)}."
+            f"{listed(proxies)}."
         )
         advice.insert(0, f"Do not choose between those proxies by {score}.")
     if len(presence := table["lead"][table["kind"] == "presence"]):
-        findings.append(f"Around {examples(presence)}, some chains find more than others.")
-    if fit.summary["method"] == "nuts":
-        advice.append("The tuned kernel (--method gibbs) swaps proxies, which NUTS cannot.")
+        findings.append(f"Around {listed(presence)}, some chains find more than others.")
     return Check(
         "agreement", "problem", " ".join([*findings, f"A {score} differs by up to {widest:.2f}."]), " ".join(advice)
     )
@@ -101,7 +99,9 @@ def check_divergences(fit: Fit) -> Check:
     diverging, bfmi = statistics["diverging"].values, array_stats.bfmi(statistics["energy"].values, 0, 1).min()
     advice = "A longer run is no cure. Use the tuned kernel (--method gibbs), or a prior with lighter tails."
     if diverging.any():
-        finding = f"NUTS diverged in {diverging.sum():,} of {diverging.size:,} kept draws, so it may have missed part of the posterior."
+        finding = (
+            f"NUTS diverged in {diverging.sum():,} of {diverging.size:,} draws, and may miss part of the posterior."
+        )
         return Check("divergences", "problem", finding, advice)
     if bfmi < LEAST_BFMI:
         return Check("divergences", "note", f"None, but the energy moves slowly (BFMI {bfmi:.2f}).", advice)
