@@ -244,7 +244,7 @@ def _own_panel(
     spare = spare if len(spare) >= FEWEST_TEST_SAMPLES else rows
     spare = np.sort(np.random.default_rng(0).permutation(spare)[:test_samples])
     width = p or num_variants
-    start = rng.integers(max(0, num_variants - width) + 1)
+    start = int(rng.integers(max(0, num_variants - width) + 1))
     # Only as much of the file is read as it takes to find p variants that vary.
     while True:
         columns = np.arange(max(0, min(start, num_variants - width)), min(start + width, num_variants))

@@ -118,11 +118,12 @@ def _selection(estimate: Estimate, trial: Trial, causal: np.ndarray, fdr: float)
         leads = [find_leads(estimate, trial, chosen, fdr, column) for column in range(causal.shape[1])]
         metrics |= _rates(chosen, causal, "") | _by_linkage(trial, leads, causal, "signal_")
         if "groups" in trial.codata:
-            metrics |= _rates(*(np.bincount(trial.data.groups.codes, x[:, 0]) > 0 for x in (chosen, causal)), "group_")
+            listed, true = (np.bincount(trial.data.groups.codes, x[:, 0]) > 0 for x in (chosen, causal))
+            metrics |= _rates(listed, true, "group_")
     if estimate.hotspots is not None:
         metrics |= _by_linkage(trial, [estimate.hotspots], causal.sum(axis=1, keepdims=True) > 1, "hotspot_")
     if estimate.locus_fdr is not None:
-        metrics |= _rates(estimate.locus_fdr <= fdr, causal.any(axis=0), "locus_")
+        metrics |= _rates(estimate.locus_fdr <= fdr, causal.sum(axis=0) > 0, "locus_")
     if estimate.ppi is not None:
         metrics["ppi_error"] = _share(np.sum((estimate.ppi - causal) ** 2), causal.sum())
         metrics["excess_signals"] = estimate.ppi.sum() - causal.sum()
