@@ -6,6 +6,8 @@ python tutorials/run.py --write 02      also store the outputs in the notebook
 """
 
 import argparse
+import base64
+import io
 import os
 import re
 import sys
@@ -17,6 +19,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
+from PIL import Image
 from traitlets.config import Config
 
 FOLDER = Path(__file__).resolve().parent
@@ -32,8 +35,16 @@ def execute(notebook: nbformat.NotebookNode, scratch: Path) -> None:
     client.execute(cwd=scratch, env=os.environ | no_progress | {"TMPDIR": str(scratch)})
 
 
+def with_palette(png: str) -> str:
+    """The figure in 256 colours, which takes about half the space. Both are in base 64."""
+    smaller = io.BytesIO()
+    figure = Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB")
+    figure.quantize(method=Image.Quantize.MAXCOVERAGE).save(smaller, "png", optimize=True)
+    return base64.b64encode(smaller.getvalue()).decode()
+
+
 def make_portable(notebook: nbformat.NotebookNode, scratch: Path) -> None:
-    """Drop what belongs to this run or this machine: its paths, its versions and the cells' metadata."""
+    """Drop what belongs to this run or this machine: its paths, versions and metadata. Shrink the figures."""
     folders = (scratch, sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"), FOLDER.parent)
     paths = re.compile("|".join(re.escape(f"{folder}{os.sep}") for folder in folders))
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
@@ -45,6 +56,8 @@ def make_portable(notebook: nbformat.NotebookNode, scratch: Path) -> None:
             for kind, content in output.get("data", {}).items():
                 if kind.startswith("text/"):
                     output.data[kind] = paths.sub("", content)
+                elif kind == "image/png":
+                    output.data[kind] = with_palette(content)
 
 
 def run(path: Path, write: bool) -> bool:
