@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from priorzoo.inference.chains.driver import Limits, sample
 from priorzoo.inference.exact import enumerate_models
@@ -21,11 +21,15 @@ from priorzoo.inference.setup import set_up
 from priorzoo.inference.square_root import through_square_root
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.genotypes import one_thread
 from priorzoo.inputs.labels import examples
 from priorzoo.inputs.many_traits.data import ManyTraitData
 from priorzoo.models.likelihood import Gaussian, Probit
 from priorzoo.models.prior import Prior
 from priorzoo.models.zoo import make_prior
+
+# From these sizes a GPU is faster, for NUTS and for the tuned kernels. A tall continuous trait is compressed first.
+GPU_GENOTYPES, GPU_SAMPLES = 500_000, 300_000
 
 
 def fit(
@@ -42,6 +46,7 @@ def fit(
     intercept: bool = True,
     sigma: float | None = None,
     progress: bool | None = None,
+    checkpoints: str | Path | None = None,
 ) -> Fit:
     """Sample the posterior of a sparse regression until it has converged.
 
@@ -55,6 +60,7 @@ def fit(
         standardize: false to put the prior on effects per allele, not per standard deviation of the genotype.
         intercept, sigma: drop the intercept and give the residual standard deviation, for normal means.
         progress: whether to show a bar; by default, only on a terminal.
+        checkpoints: a folder in which a sampler saves its progress each minute, and from which the same fit resumes.
     """
     if not isinstance(data, Data):
         raise InputError(f"fit takes a Data, from priorzoo.load or priorzoo.Data, not a {type(data).__name__}.")
@@ -65,7 +71,7 @@ def fit(
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
     _require_at_least(Integral, seed=(seed, 0), chains=(chains, 2), max_steps=(max_steps, 1))
     _require_at_least(Real, tolerance=(tolerance, 1e-6), max_seconds=(max_seconds, 1e-3), sigma=(sigma, 1e-300))
-    limits = Limits(chains, tolerance, max_steps, max_seconds)
+    limits = Limits(chains, tolerance, max_steps, max_seconds, checkpoints)
     if isinstance(data, ManyTraitData):
         from priorzoo.inference.many_traits.fitting import fit_many_traits
 
@@ -79,8 +85,12 @@ def fit(
     sigma = sigma or data.known_sigma
     likelihood = Probit() if data.binary else Gaussian(sigma=None if sigma is None else 1.0)
 
-    # BLAS rounds differently on different numbers of threads, and a chain would amplify the difference.
-    with numerics(), threadpool_limits(1, user_api="blas"):
+    wide = (
+        data.genotypes.codes.size >= GPU_GENOTYPES
+        if method == "nuts"
+        else data.binary and data.num_samples >= GPU_SAMPLES
+    )
+    with numerics(wide), one_thread():
         setup = set_up(data, standardize, intercept, sigma)
         prior = prior.completed(setup.problem.predictors)
         if method == "exact":
