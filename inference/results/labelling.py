@@ -15,7 +15,7 @@ from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.prior_record import log_hyperprior, prior_draws
 from priorzoo.inference.results.signals import find_signals
 from priorzoo.inference.results.sparse_summary import sparse_summary
-from priorzoo.inference.results.summary import interval, summarise
+from priorzoo.inference.results.summary import interval, note_defaults, summarise
 from priorzoo.inference.selection import bayesian_fdr
 from priorzoo.inference.separation import near_separation
 from priorzoo.inference.setup import Setup
@@ -40,7 +40,7 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
         variants = variants.assign(weight=score)
     tables = {"variants": variants, "marginal": _marginal_scan(data, setup), "dropped_variants": data.dropped_variants}
     leads = _leads(score, posterior, setup)
-    clusters = {"cluster_lead": ("variant", leads.astype(np.int32))}
+    clusters: dict[str, Any] = {"cluster_lead": ("variant", leads.astype(np.int32))}
     if "model_variants" in draws:
         signals = find_signals(variants, draws["model_variants"], leads)
         tables["signals"], clusters["signal_lead"] = (
@@ -69,10 +69,11 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
 
     problems = posterior.problems + (near_separation(draws["pve"]) if posterior.problems and data.binary else [])
     names = [name for name in ("pve", "sparse_share", "model_size", "m_eff", "sigma") if name in draws]
-    found = {name: interval(tree["posterior"][name]) for name in names}
+    found: dict[str, Any] = {name: interval(tree["posterior"][name]) for name in names}
     run = options | {"steps": posterior.steps, "largest_mcse": float(posterior.score_errors.max())}
     run["mixing"] = {name: asdict(mixing) for name, mixing in posterior.mixing.items()}
-    return Fit(summarise(problems, found, prior, run, data), tables, tree, details, data.layout)
+    summary = note_defaults(summarise(problems, found, prior, run, data), prior, setup.problem.predictors)
+    return Fit(summary, tables, tree, details, data.layout)
 
 
 _interval = interval
