@@ -47,4 +47,4 @@ lint: $(READY)
 	cp -Rp interface build/typed/priorzoo
 	cp -Rp inputs models inference diagnostics studies build/typed/priorzoo
 	$(BIN)/mypy build/typed/priorzoo
-	cd build/typed && ../../$(BIN)/lint-imports --config ../../.importlinter --no-cache
+	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache

@@ -37,7 +37,7 @@ class PublicNames(SphinxDirective):
 
 
 def complete_docstring(app, what, name, thing, options, lines):
-    """Docstrings are plain text for `help`. Keep their models and their |z| from being read as markup; list settings."""
+    """Keep a plain docstring's model and its |z| from being read as markup, and list a prior's settings."""
     in_model = False
     for index, line in enumerate(lines):
         if index >= 2 and lines[index - 2].endswith("::"):

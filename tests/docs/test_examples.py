@@ -48,6 +48,16 @@ def run_block(page, block, namespace):
             run_command(line)
 
 
+def set_scene(page, namespace):
+    """Two pages start where another left off."""
+    if page.name == "studies.md":
+        own_prior = page.with_name("own-prior.md")
+        run_block(own_prior, examples(own_prior)[0], namespace)
+    if page.name == "report.md":
+        run_command("priorzoo fit study.bed phenotypes.tsv --trait CD8 --out out")
+        namespace |= {"fit": pz.open_fit("out"), "prior": pz.PVE()}
+
+
 @pytest.mark.parametrize(
     "page",
     [
@@ -57,9 +67,7 @@ def run_block(page, block, namespace):
     ],
 )
 def test_examples_run(page, namespace):
-    own_prior = ROOT / "docs" / "own-prior.md"
-    if page != own_prior and "NormalGamma(" in page.read_text():
-        run_block(own_prior, examples(own_prior)[0], namespace)
+    set_scene(page, namespace)
     for block in examples(page):
         run_block(page, block, namespace)
 
