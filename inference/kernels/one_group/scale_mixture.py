@@ -116,7 +116,7 @@ class ScaleMixtureGibbs(Kernel):
         """If the bulk of the variants fits a good part of the samples between them."""
         count, num_samples = problem.design.codes.shape
         affordable = num_samples <= min(MOST_LEAP_SAMPLES, 2 * count)
-        return affordable and count * float(np.median(scores)) > num_samples / 20
+        return affordable and count * float(np.median(scores)) > num_samples / 3
 
     def leaper(self) -> Kernel:
         return Leaps(self.prior, self.likelihood, self.unit)
