@@ -16,7 +16,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-from workloads import genotypes
 
 SUSIE = """
 folder <- commandArgs(TRUE)[1]
@@ -99,6 +98,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.child:
         return run_ours(args.dosages)
+    from workloads import genotypes  # not above, or its imports would escape the child's timer
+
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     if not args.rscript:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from priorzoo.inference.kernels.design import Design
 from priorzoo.inference.kernels.problem import Problem
@@ -14,7 +15,7 @@ from priorzoo.models.likelihood import Gaussian, Likelihood
 TALL = 4  # samples for each variant
 FEWEST_SAMPLES, MOST_VARIANTS = 2000, 5000
 MOST_KEPT_BYTES = 2**27
-PREDICTOR_VALUES = 2**20  # of each chain
+PREDICTOR_VALUES, PREDICTOR_DRAWS = 2**19, (16, 128)  # of each chain
 
 
 _latest: list[tuple[Design, np.ndarray]] = []
@@ -24,13 +25,26 @@ def gram_of(design: Design) -> np.ndarray:
     """X'X (variant, variant), read-only. The latest small one is kept, since many traits share their genotypes."""
     same = (gram for earlier, gram in _latest[:] if earlier is design or all(map(np.array_equal, earlier, design)))
     if (gram := next(same, None)) is None:
-        gram = np.zeros((len(design.codes),) * 2)
-        for rows in block_slices(len(gram), design.codes.shape[1], 2**21):
-            columns = design._replace(codes=design.codes[:, rows], covariates=design.covariates[:, rows]).dense()
-            gram += columns @ columns.T
+        gram = _gram(design)
         gram.flags.writeable = False
     _latest[:] = [(design, gram)] if is_kept(design) else []
     return gram
+
+
+def _gram(design: Design) -> np.ndarray:
+    codes, gram = design.codes, np.zeros((len(design.codes),) * 2)
+    if codes.dtype != np.int8 or codes.min() < 0 or codes.max() > 2:
+        for rows in block_slices(*codes.shape, 2**21):
+            columns = design._replace(codes=codes[:, rows], covariates=design.covariates[:, rows]).dense()
+            gram += columns @ columns.T
+        return gram
+    # Sums of allele counts over a block are exact in single precision, which is twice as fast.
+    for rows in block_slices(*codes.shape, 2**22):
+        counts = codes[:, rows].astype(np.float32)
+        gram += counts @ counts.T
+    gram -= codes.shape[1] * np.outer(design.centres, design.centres)
+    gram *= np.outer(design.scales, design.scales)
+    return gram - design.loadings @ design.loadings.T
 
 
 def is_kept(design: Design) -> bool:
@@ -43,6 +57,21 @@ def scores_of(problem: Problem) -> np.ndarray:
     blocks = block_slices(*design.codes.shape[::-1])
     products = np.concatenate([centre(design.codes[block], design.means[block]) @ trait for block in blocks])
     return design.scales * (products + (design.means - design.centres) * trait.sum())
+
+
+def predictor_stride(num_draws: int, num_rows: int) -> int:
+    """Of a chain's draws, one in this many gets a value for every sample."""
+    return max(1, num_draws // int(np.clip(PREDICTOR_VALUES // num_rows, *PREDICTOR_DRAWS)))
+
+
+def fitted_values(design: Design, effects: np.ndarray) -> np.ndarray:
+    """X effects (chain, draw, sample) in single precision, for effects (chain, draw, variant)."""
+    rows, used = effects.reshape(-1, effects.shape[-1]).astype(np.float32), np.flatnonzero(effects.any(axis=(0, 1)))
+    values = np.zeros((len(rows), design.codes.shape[1]), np.float32)
+    rows = csc_array(rows) if np.count_nonzero(rows) < rows.size / 20 else rows
+    for block in block_slices(design.codes.shape[1], len(used)):
+        values += rows[:, used[block]] @ design.dense(used[block]).astype(np.float32)
+    return values.reshape(*effects.shape[:-1], -1)
 
 
 def through_square_root(sample: Callable[[Problem], Posterior], problem: Problem, likelihood: Likelihood) -> Posterior:
@@ -66,8 +95,6 @@ def through_square_root(sample: Callable[[Problem], Posterior], problem: Problem
     posterior = sample(problem._replace(design=short, trait=trait, basis=np.eye(width)[rank + 1 :]))
 
     predictor = posterior.draws["linear_predictor"]
-    stride = max(1, predictor.shape[1] // max(16, PREDICTOR_VALUES // num_rows))
-    effects = predictor[:, ::stride, :rank] @ inverse.T
-    lifted = sum(effects[..., block] @ design.dense(block) for block in block_slices(num_rows, count, 2**22))
-    draws = posterior.draws | {"linear_predictor": np.asarray(lifted, np.float32)}
+    stride = predictor_stride(predictor.shape[1], num_rows)
+    draws = posterior.draws | {"linear_predictor": fitted_values(design, predictor[:, ::stride, :rank] @ inverse.T)}
     return replace(posterior, draws=draws, predictor_stride=stride * posterior.predictor_stride)

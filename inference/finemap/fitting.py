@@ -13,6 +13,7 @@ from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.models.prior import Prior, TwoGroup
 
+INTERRUPTED = "The fit was interrupted"
 FIRST_CAP = 10
 PRESSING = 0.3  # a posterior with more mass than this at its cap is fitted again with a higher one
 
@@ -42,8 +43,6 @@ def finemap(data: Data, prior: Prior | str | None = None, *, max_signals: int | 
         if max_signals is not None:
             raise InputError("max_signals needs a prior with a point mass on each variant, such as spike-slab.")
         return fit(data, prior, **options)
-    if options.get("method") == "nuts":
-        raise InputError("NUTS keeps no models to draw credible sets from. Use fit for it, or the method gibbs.")
     if max_signals and prior.size_limit() not in (None, max_signals):
         raise InputError(f"max_signals is {max_signals}, but the prior's own cap is {prior.size_limit()}.")
     given = max_signals or prior.size_limit()
@@ -52,12 +51,15 @@ def finemap(data: Data, prior: Prior | str | None = None, *, max_signals: int | 
 
     most, problem = given or FIRST_CAP, None
     result = fit(data, capped(prior, most), **options)
-    while most < data.num_variants and result.model_size.get(most, 0) > PRESSING:
+    while most < data.num_variants and result.model_size.get(most, 0) > PRESSING and not was_interrupted(result):
         if most >= MOST_SIGNALS:
             problem = f"The locus seems to hold more than {most} signals. Split it, or use fit for a polygenic trait."
             break
         higher = max(FIRST_CAP, 2 * most)
         wider = fit(data, capped(prior, higher), **options)
+        if was_interrupted(wider):
+            problem = f"{INTERRUPTED} before it could tell whether the cap of {most} hides signals."
+            break
         if _num_sets(wider) <= _num_sets(result) and wider.model_size[: most + 1].sum() > 0.05:
             break
         if given:
@@ -76,6 +78,11 @@ def finemap(data: Data, prior: Prior | str | None = None, *, max_signals: int | 
         summary=result.summary | {"converged": not problems, "problems": problems, "finemap": found},
         tables=result.tables | {"configurations": models.assign(variants=models["variants"].map(" ".join))},
     )
+
+
+def was_interrupted(result: Fit) -> bool:
+    """Whether Ctrl-C cut the fit short, so that no more should be started."""
+    return any(problem.startswith(INTERRUPTED) for problem in result.summary["problems"])
 
 
 def _num_sets(result: Fit) -> int:

@@ -2,6 +2,7 @@
 
 from copy import copy
 from functools import partial
+from itertools import combinations_with_replacement
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ FAILURES = (ValueError, RuntimeError, IndexError, OSError, MemoryError)
 
 
 def open_bgen(path: Path) -> Source:
-    """Expected counts of each site's second allele."""
+    """Expected counts of each site's second allele, or of its first where there are not exactly two."""
     bgen = library("bgen", "bgen", path)
     try:
         reader = bgen.BgenReader(str(path), delay_parsing=True)
@@ -52,11 +53,22 @@ def _read(reader: Any, records: list, path: Path, rows: np.ndarray, columns: np.
         # A record keeps what it has unpacked, so a copy is read and let go.
         record = copy(records[column])
         try:
-            if len(record.alleles) != 2:
-                raise InputError(f"{record.rsid!r} in {path} has {len(record.alleles)} alleles. Split such sites.")
-            codes[k] = (record.alt_dosage * 2 / np.maximum(record.ploidy, 1))[rows]
-        except InputError:
-            raise
+            counts = record.alt_dosage if len(record.alleles) == 2 else _first_allele_counts(record)
+            codes[k] = (counts * 2 / np.maximum(record.ploidy, 1))[rows]
         except FAILURES as error:
             raise InputError(f"Cannot read {record.rsid!r} in {path}: {error}.") from None
     return codes
+
+
+def _first_allele_counts(record: Any) -> np.ndarray:
+    """Expected copies (sample,). Phased probabilities are by haplotype, and others by genotype in colex order."""
+    probabilities, ploidies, num_alleles = record.probabilities, record.ploidy, len(record.alleles)
+    counts = np.full(len(ploidies), np.nan)
+    for ploidy in np.unique(ploidies[ploidies > 0]).tolist():
+        if record.is_phased:
+            copies = np.arange(ploidy * num_alleles) % num_alleles == 0
+        else:
+            genotypes = sorted(combinations_with_replacement(range(num_alleles), ploidy), key=lambda own: own[::-1])
+            copies = np.array([genotype.count(0) for genotype in genotypes])
+        counts[ploidies == ploidy] = probabilities[ploidies == ploidy, : len(copies)] @ copies
+    return counts

@@ -143,6 +143,9 @@ def _narrowest_dtype(frame: pd.DataFrame, names: pd.Series) -> type:
     whole, counts_or_code, has_code = True, True, False
     for block in block_slices(*frame.shape):
         values = _floats(frame.iloc[:, block])
+        if values.min() >= 0 and values.max() <= 2:  # the usual case, in fewer passes
+            whole = whole and bool((values == np.rint(values)).all())
+            continue
         infinite = np.isinf(values).any(axis=1)
         if infinite.any():
             raise InputError(f"X has an infinite value in variant {names[block.start + infinite.argmax()]!r}.")
@@ -158,10 +161,13 @@ def _narrowest_dtype(frame: pd.DataFrame, names: pd.Series) -> type:
 
 
 def _read(frame: pd.DataFrame, dtype: type, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    values = _floats(frame.iloc[:, columns])[:, rows]
-    if dtype is np.int8:
-        values[np.isnan(values)] = MISSING
-    return np.ascontiguousarray(values, dtype)
+    codes: np.ndarray = np.empty((len(columns), len(rows)), dtype)
+    for block in block_slices(len(frame), len(columns)):
+        values = _floats(frame.iloc[:, columns[block]])
+        if dtype is np.int8:
+            values[np.isnan(values)] = MISSING
+        codes[block] = values.astype(dtype, copy=False).take(rows, axis=1)
+    return codes
 
 
 def _read_some(read: Callable, chosen: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

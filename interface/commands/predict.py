@@ -1,6 +1,7 @@
 """Predict new samples from a saved fit, or write its weights for PLINK's --score."""
 
 import os
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,10 @@ from priorzoo.commands.common import Parser
 from priorzoo.inference.results.tsv import write_table
 from priorzoo.inputs.errors import InputError
 
-PREDICTIONS, WEIGHTS = ["sample", "prediction", "lower", "upper"], ["variant", "effect_allele", "weight"]
+# The first lines of the two tables, for one trait or many.
+PREDICTIONS = r"sample\t(trait\t)?prediction\tlower\tupper"
+WEIGHTS = r"variant\teffect_allele(\tweight|(\t\"?weight_[^\t]*)+)"
+LONGEST_HEADER = 2**24
 
 
 def main(argv: list[str]) -> int:
@@ -19,9 +23,9 @@ def main(argv: list[str]) -> int:
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="a result of fit or finemap")
     add("genotypes", nargs="?", help="of the new samples, in any order of variants and any known format")
-    add("--out", type=Path, metavar="FILE", help=f"takes {' '.join(PREDICTIONS)}")
+    add("--out", type=Path, metavar="FILE", help="takes sample prediction lower upper, and trait if there are many")
     add("--covariates", type=Path, metavar="FILE", help="of the new samples, if the fit had any")
-    add("--weights", type=Path, metavar="FILE", help=f"takes {' '.join(WEIGHTS)}")
+    add("--weights", type=Path, metavar="FILE", help="takes variant effect_allele weight, with a weight for each trait")
     args = parser.parse_intermixed_args(argv)
     if bool(args.genotypes) != bool(args.out) or not (args.out or args.weights) or (args.covariates and not args.out):
         parser.error("give GENOTYPES with --out, or --weights, or both")
@@ -34,32 +38,30 @@ def main(argv: list[str]) -> int:
     from priorzoo.inference.results.prediction import weights
 
     fit, tables = pz.open_fit(args.folder), {}
-    if fit.summary.get("many_traits"):
-        raise InputError(f"{args.folder} holds a fit of many traits. Predict them in Python, with fit.predict.")
     if args.out:
         table = fit.predict(args.genotypes, args.covariates)
-        tables[args.out] = table.reset_index()
-        print(f"{len(table):,} samples", "{matched:,} of {wanted:,} variants matched".format(**table.attrs), sep="; ")
-    if args.weights:
-        tables[args.weights] = weights(fit.variants)
+        tables[args.out], count = table.reset_index(), table.index.get_level_values(0).nunique()
+        print(f"{count:,} samples", "{matched:,} of {wanted:,} variants matched".format(**table.attrs), sep="; ")
+    options = ["cols=+scoresums", fit.summary["data"]["coding"].replace("additive", "")]
+    if args.weights and fit.summary.get("many_traits"):
+        effects = pd.DataFrame(fit.details["effect"].values, columns="weight_" + fit.traits["trait"])
+        tables[args.weights] = weights(fit.variants.assign(effect=0)).drop(columns="weight").join(effects)
+        options = ["1 2 header-read", *options, f"--score-col-nums 3-{2 + effects.shape[1]}"]
+    elif args.weights:
+        tables[args.weights], options = weights(fit.variants), ["1 2 3 header", *options]
     _write(tables)
     if args.out:
         print(f"Predictions: {args.out}")
     if args.weights:
-        coding = fit.summary["data"]["coding"].replace("additive", "")
-        print(
-            f"Weights: {args.weights}",
-            f"For plink2 --score FILE 1 2 3 header cols=+scoresums {coding}".strip(),
-            sep="\n",
-        )
+        print(f"Weights: {args.weights}\nFor plink2 --score FILE", *filter(None, options))
     return 0 if fit.converged else 3
 
 
-def _check_replaceable(path: Path, headings: list[str]) -> None:
+def _check_replaceable(path: Path, headings: str) -> None:
     """Only an earlier table of the same kind is replaced, so that a slip cannot cost an input."""
     try:
         with path.open("rb") as file:
-            if file.readline(200).decode(errors="replace").split() not in (headings, []):
+            if not re.fullmatch(f"({headings})?", file.readline(LONGEST_HEADER).decode(errors="replace").strip()):
                 raise InputError(f"Cannot write {path}: it holds something else. Name a new file.")
     except FileNotFoundError:
         pass

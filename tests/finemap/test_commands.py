@@ -102,9 +102,10 @@ def test_a_run_resumes_and_refits_only_what_changed(files, tmp_path, monkeypatch
 
     def counting(locus, **options):
         fitted.append(locus.variants["chromosome"][0])
+        fit = finemap(locus, **options)
         if fitted == ["1", "2"]:
-            raise KeyboardInterrupt
-        return finemap(locus, **options)
+            fit.summary["problems"] = ["The fit was interrupted."]
+        return fit
 
     monkeypatch.setattr(batch, "finemap", counting)
     with pytest.raises(KeyboardInterrupt):
@@ -168,6 +169,24 @@ def test_predictions_follow_ids_and_alleles_and_the_weights_give_them_too(files,
     assert list(predictions) == ["sample", "prediction", "lower", "upper"]
     assert weights[["variant", "effect_allele"]].equals(VARIANTS[["variant", "effect_allele"]][:60])
     assert_allclose(predictions["prediction"], y.mean() + (X - X.mean(axis=0))[:9, :60] @ weights["weight"])
+
+
+def test_many_traits_are_predicted_with_a_weight_each(files, tmp_path, capsys):
+    from many_traits.test_variational import study
+
+    X, Y, _ = study()
+    variants = VARIANTS[: X.shape[1]]
+    fit = pz.fit(pz.Data(X, Y, variants=variants), method="variational")
+    fit.save(tmp_path / "fit")
+    new = write_bed(tmp_path / "new.bed", X[:3], variants)
+    for _ in range(2):  # the second run replaces the first's files
+        assert run("predict", tmp_path / "fit", new, "--out", tmp_path / "p", "--weights", tmp_path / "w") == 0
+    assert f"--score-col-nums 3-{2 + Y.shape[1]}" in capsys.readouterr().out
+    predictions, weights = read(tmp_path / "p"), read(tmp_path / "w")
+    assert list(predictions) == ["sample", "trait", "prediction", "lower", "upper"]
+    assert list(weights)[2:] == [f"weight_{name}" for name in predictions["trait"][: Y.shape[1]]]
+    values = predictions["prediction"].to_numpy().reshape(3, -1)
+    assert_allclose(values - values[0], (X[:3] - X[0]) @ weights.iloc[:, 2:].to_numpy(), atol=1e-5)
 
 
 def test_summary_statistics_predict_as_the_genotypes_do(files):

@@ -1,15 +1,21 @@
+import os
+import signal
 from functools import cache
 
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from loci import assert_same_ppis, population, sets_of, trait, uniform_size
 from oracles import enumerate_posterior, independent, quantiles
 from scipy import stats
-from studies import linked_genotypes
 
 import priorzoo as pz
-from priorzoo.inference.finemap.sampler import chains, sweep
+from priorzoo.inference.chains import rounds
+from priorzoo.inference.finemap.sampler import kernel, sweep, tabulate
+from priorzoo.models.predictors import Predictors
+from studies import assert_agree, linked_genotypes
 
 
 def assert_exact(fit, ppi, effects):
@@ -37,7 +43,7 @@ def test_the_default_prior_matches_enumeration(small, most):
 def test_the_pair_move_is_exact_without_the_flips_that_would_hide_its_faults(small, monkeypatch):
     X, y, _ = small
     monkeypatch.setattr(sweep, "_flip", lambda model, *_: model)
-    monkeypatch.setattr(chains, "_compiled", cache(chains._compiled.__wrapped__))
+    monkeypatch.setattr(rounds, "_compile", cache(rounds._compile.__wrapped__))
     fit = pz.finemap(pz.Data(X, y), pz.SpikeSlab(slab_scale=0.4), max_signals=4, tolerance=0.004)
     assert_exact(fit, *enumerate_posterior(X, y, uniform_size(9, 4), lambda _: [0.16]))
 
@@ -54,11 +60,89 @@ def test_a_prior_by_variant_matches_enumeration(small):
     assert_exact(fit, *enumerate_posterior(X, y, log_prior, lambda _: [0.16]))
 
 
-def test_draws_of_the_global_parameters_match_the_exact_method(small):
-    from studies import assert_agree
+def test_draws_match_the_exact_method_among_many_covariates(small):
+    X, y, covariate = small
+    data = pz.Data(X, y, np.column_stack([covariate, np.random.default_rng(1).normal(size=(80, 30))]))
+    fit, exact = pz.finemap(data, tolerance=0.002), pz.finemap(data, method="exact")
+    assert_agree(fit, exact)
+    assert {name: set(group) for name, group in fit.draws.items()} == {
+        name: set(group) for name, group in exact.draws.items()
+    }
+    for group, name in [("log_prior", "prior"), ("sample_stats", "total_log_likelihood"), ("log_likelihood", "trait")]:
+        ours, theirs = (own.draws[group][name].values.reshape(4, -1, *[80] * (name == "trait")) for own in (fit, exact))
+        ours, theirs = (values.sum(axis=2) if name == "trait" else values for values in (ours, theirs))
+        # Each sums a slab's density over a grid of its own.
+        ours, theirs = (values - (name == "prior") * values.mean() for values in (ours, theirs))
+        assert stats.ks_2samp(ours.ravel()[::4], theirs.ravel()[::4]).pvalue > 1e-4
 
-    data = pz.Data(*small)
-    assert_agree(pz.finemap(data, tolerance=0.002), pz.finemap(data, method="exact"))
+
+def test_fitted_values_are_those_of_the_sampled_models(locus):
+    X, _, fit = locus
+    predictor = fit.draws["linear_predictor"]["trait"]
+    assert predictor.sizes["draw"] >= 128
+    for draw in predictor["draw"].values[[1, -1]]:
+        model = fit.draws["models"].sel(chain=2, draw=draw)
+        genetic = X[:, model["variant_index"].values] @ (model["effect"] * (model["variant_index"] >= 0)).values
+        assert np.ptp(predictor.sel(chain=2, draw=draw).values - genetic) < 1e-5
+
+
+def test_an_interrupt_keeps_what_was_sampled(locus, monkeypatch):
+    costs = kernel.LocusGibbs.costs
+
+    def interrupt(self, problem, draws):
+        if draws is not None and signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            os.kill(os.getpid(), signal.SIGINT)
+        return costs(self, problem, draws)
+
+    monkeypatch.setattr(kernel.LocusGibbs, "costs", interrupt)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        fit = pz.finemap(pz.Data(*locus[:2]), max_signals=1)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert fit.summary["problems"][0].startswith("The fit was interrupted")
+    assert not any("cap" in problem for problem in fit.summary["problems"])
+
+
+class Penalised(pz.TwoGroup):
+    def slab(self, included_variance):
+        numpyro.factor("penalty", -included_variance)
+        return 0.5
+
+
+class Dependent(pz.TwoGroup):
+    def slab(self, included_variance):
+        return numpyro.sample("width", dist.HalfNormal(1 / (1 + np.sum(included_variance))))
+
+
+class Positive(pz.SpikeSlab):
+    def effects(self, predictors):
+        return abs(super().effects(predictors))
+
+
+@pytest.mark.parametrize("kind", [Penalised, Dependent, Positive])
+def test_a_prior_that_the_kernel_would_misread_is_not_tabulated(kind):
+    predictors = Predictors.of(80, np.ones(9))
+    assert tabulate.tabulate(kind(inclusion=pz.UniformSize()).completed(predictors), predictors) is None
+
+
+def test_loci_of_other_sizes_share_one_compile(locus):
+    before = rounds._compile.cache_info().misses
+    pz.finemap(pz.Data(locus[0][:500, :50], locus[1][:500]))
+    assert rounds._compile.cache_info().misses == before
+
+
+@pytest.mark.validate
+def test_the_stock_sampler_keeps_its_models():
+    rng = np.random.default_rng(6)
+    X = linked_genotypes(rng, 80, 6)
+    data = pz.Data(X, trait(rng, X, {1: 3.5}))
+    stock, tuned = (pz.finemap(data, max_signals=6, method=method, max_steps=512) for method in ("nuts", "auto"))
+    assert stock.summary["method"] == "nuts"
+    assert_agree(stock, tuned)
+    models = stock.draws["models"]["variant_index"].values
+    assert [(models == j).any(axis=2).mean() for j in range(6)] == pytest.approx(stock.variants["ppi"].tolist())
+    assert 1 in sets_of(stock, coverage=0.8, definition="any")[0]
 
 
 def test_two_signals_beat_the_variant_that_tags_both():

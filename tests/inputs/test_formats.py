@@ -104,6 +104,21 @@ def test_bgen_counts_its_second_allele(tmp_path):
         open_genotypes(path)
 
 
+def test_bgen_counts_the_first_of_several_alleles(tmp_path):
+    from bgen import BgenWriter
+
+    gap, alleles = [np.nan] * 3, ["A", "G", "T"]
+    # AA AG GG AT GT TT, or A G T for a haploid; and then A G T for each haplotype.
+    unphased = np.array([[0.2, 0, 0, 0.8, 0, 0], [0, 0, 1, 0, 0, 0], [0.6, 0.2, 0.2, *gap], gap * 2])
+    phased = np.array([[1, 0, 0, 0.2, 0, 0.8], [0, 1, 0, 0, 0, 1], [0.6, 0.2, 0.2, *gap], gap * 2])
+    with BgenWriter(tmp_path / "x.bgen", n_samples=4, samples=list("abcd")) as writer:
+        writer.add_variant("v", "rs1", "X", 5, alleles, unphased, ploidy=np.array([2, 2, 1, 2], np.uint8))
+        writer.add_variant("w", "rs2", "X", 6, alleles, phased, ploidy=np.array([2, 2, 1, 2], np.uint8), phased=True)
+    source = open_genotypes(tmp_path / "x.bgen")
+    assert_allclose(values(source), 2 * [[1.2, 0, 1.2, np.nan]], atol=0.01)
+    assert source.variants.values.tolist()[0] == ["rs1", "X", 5, "A", "G,T"]
+
+
 @pytest.mark.parametrize(
     ("name", "text", "alleles"),
     [

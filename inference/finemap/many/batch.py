@@ -22,7 +22,7 @@ from dask.base import tokenize
 from tqdm.auto import tqdm
 
 from priorzoo.inference.chains.driver import _num_cores
-from priorzoo.inference.finemap.fitting import finemap
+from priorzoo.inference.finemap.fitting import finemap, was_interrupted
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.folders import SUMMARY, replacing
 from priorzoo.inputs.errors import InputError
@@ -146,6 +146,8 @@ def _fit_one(name: str, token: str, piece: Piece, options: dict[str, Any]) -> tu
             fit = finemap(data, progress=False, **options)
     except InputError as error:
         return name, str(error)
+    if was_interrupted(fit):
+        raise KeyboardInterrupt
     # A fit that a limit cut short is not reused.
     fit.summary["inputs_token"] = token if fit.converged else None
     return name, fit

@@ -16,9 +16,10 @@ class Locus(NamedTuple):
 
     Attributes:
         gram, scores, norms: X'X, X'y and the diagonal of X'X. Padding has infinite norms, and so no weight.
-        total: y'y.
+        total, freedom: y'y, and the samples less the covariates.
         log_odds: (variant,) and `by_size` (size,) add up to a model's log prior.
         precisions, log_slab_weights: (node,) of the slab, over which its hyperparameter is integrated.
+        slab_values: (node,) that hyperparameter, by name.
         proposals: variants, repeated so that a uniform pick has `log_proposal` (variant,).
     """
 
@@ -26,16 +27,22 @@ class Locus(NamedTuple):
     scores: Array
     norms: Array
     total: Array
+    freedom: Array
     learns_sigma: Array
     log_odds: Array
     by_size: Array
     precisions: Array
     log_slab_weights: Array
-    proposals: Array
-    log_proposal: Array
+    slab_values: dict[str, Array]
+    proposals: Array = None
+    log_proposal: Array = None
 
     def propose(self, uniform: Array) -> Array:
         return at(self.proposals, (uniform * len(self.proposals)).astype(int))
+
+    def among(self, variants: Array) -> Array:
+        """The Gram matrix (slot, slot) of a few variants."""
+        return self.gram[variants[:, None], variants]
 
 
 class Adjusted(NamedTuple):
@@ -96,7 +103,8 @@ def newcomers(adjusted: Adjusted, log_odds: Array, precision: Array, sigma: Arra
     """
     inverse = 1 / jnp.maximum(adjusted.pivots, precision)
     exponents = jnp.where(inverse > 0, adjusted.scores**2 * inverse * (0.5 / sigma**2) + log_odds, -1e300)
-    unit = exponents.max()
+    table = exponents.reshape(LANES, -1)  # a plain maximum is not vectorised
+    unit = lax.fori_loop(1, LANES, lambda i, top: jnp.maximum(top, at(table, i)), table[0]).max()
     return jnp.exp((exponents - unit).astype(jnp.float32)) * jnp.sqrt((precision * inverse).astype(jnp.float32)), unit
 
 

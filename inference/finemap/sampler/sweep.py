@@ -6,6 +6,7 @@ that tags two. Here the conditionals are exact, and two variants also move at on
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -15,7 +16,7 @@ from priorzoo.inference.kernels.design import at, put
 from priorzoo.inference.kernels.sites import choose
 from priorzoo.models.predictors import Array
 
-NUM_FLIPS = 40
+NUM_FLIPS = 80
 PAIR_RATE = 0.5  # the share of sweeps that try a pair move
 NOBODY = 0.25  # how often the pair move proposes to leave its first place empty
 
@@ -44,7 +45,7 @@ class Model(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """The random numbers of some sweeps, which NumPy draws faster than they would compile. All are (sweep, ...)."""
+    """The random numbers of one sweep. They are drawn together, since each call to the generator is slow to compile."""
 
     slots: Array
     pair: Array
@@ -53,29 +54,24 @@ class Noise(NamedTuple):
     chi_square: Array
 
     @classmethod
-    def draw(cls, rng: np.random.Generator, count: int, capacity: int, freedom: int) -> "Noise":
-        slots, pair, flips = (rng.random((count, *shape)) for shape in [(capacity, 2), (9,), (NUM_FLIPS, 3)])
+    def draw(cls, key: Array, capacity: int, freedom: Array) -> "Noise":
+        keys, sizes = jax.random.split(key), [2 * capacity, 9, 3 * NUM_FLIPS, *2 * [capacity + NUM_FLIPS]]
+        slots, pair, flips, radii, angles = lax.split(jax.random.uniform(keys[0], (sum(sizes),)), sizes)
+        normals = jnp.sqrt(-2 * jnp.log(1 - radii)) * jnp.cos(np.pi * angles)  # Box and Muller, for the same reason
         return cls(
-            slots, pair, flips, rng.standard_normal((count, capacity + NUM_FLIPS)), rng.chisquare(freedom, count)
+            slots.reshape(-1, 2), pair, flips.reshape(-1, 3), normals, 2 * jax.random.gamma(keys[1], freedom / 2)
         )
 
 
-def run_sweeps(model: Model, locus: Locus, noise: Noise) -> tuple[Model, Array, Model]:
-    """The last model, mean estimates (3, variant) of the PPI, effect and squared effect, and each sweep's model."""
-
-    def sweep(carry: tuple, noise: Noise) -> tuple[tuple, Model]:
-        model, sums, work = carry
-        model, sums, work = _redraw_each(model, sums, work, locus, noise.slots)
-        model, work = _move_pair(model, work, locus, noise.pair)
-        model = _draw_effects(model, locus, noise)
-        model = _flip(model, locus, noise)
-        model = _draw_slab(model, locus, noise.pair[-1])
-        return (model, sums, work), model
-
+def sweep(model: Model, locus: Locus, noise: Noise) -> tuple[Model, Array]:
+    """The next model, and estimates (3, variant) of the PPI, effect and squared effect."""
     count = len(locus.scores)
-    start = (model, (jnp.zeros(count),) * 3, jnp.zeros((len(model.variants), count)))
-    (model, sums, _), models = lax.scan(sweep, start, noise)
-    return model, jnp.stack(sums) / len(noise.pair), models
+    sums, work = (jnp.zeros(count),) * 3, jnp.zeros((len(model.variants), count))
+    model, sums, work = _redraw_each(model, sums, work, locus, noise.slots)
+    model = _move_pair(model, work, locus, noise.pair)
+    model = _draw_effects(model, locus, noise)
+    model = _flip(model, locus, noise)
+    return _draw_slab(model, locus, noise.pair[-1]), jnp.stack(sums)
 
 
 def _given(model: Model, locus: Locus, work: Array) -> tuple[Adjusted, Array, Array]:
@@ -105,7 +101,7 @@ def _redraw_each(model: Model, sums: tuple, work: Array, locus: Locus, uniforms:
     return lax.fori_loop(0, model.size, redraw, (model, sums, work))
 
 
-def _move_pair(model: Model, work: Array, locus: Locus, uniforms: Array) -> tuple[Model, Array]:
+def _move_pair(model: Model, work: Array, locus: Locus, uniforms: Array) -> Model:
     """Release two places, either of which may be empty. Propose the first with the second summed out, then draw that.
 
     So a pair that shows only together is found as soon as one of the two is proposed. A place is released with
@@ -133,14 +129,13 @@ def _move_pair(model: Model, work: Array, locus: Locus, uniforms: Array) -> tupl
         outcome = first.plus(second, jnp.log(uniforms[6]) < joined - either)
         return choose(accepted, outcome, best), log_ratio, adjusted.factor
 
-    model, _, work = lax.fori_loop(0, 2 * (uniforms[7] < PAIR_RATE), weigh, (model, 0.0, work))
-    return model, work
+    return lax.fori_loop(0, 2 * (uniforms[7] < PAIR_RATE), weigh, (model, 0.0, work))[0]
 
 
 def _draw_effects(model: Model, locus: Locus, noise: Noise) -> Model:
     """Sigma with the effects integrated out, and then the effects."""
     variants, slots, precision = model.variants, jnp.arange(len(model.variants)), at(locus.precisions, model.node)
-    gram = locus.gram[variants[:, None], variants]
+    gram = locus.among(variants)
     own = adjust(gram, locus.scores[variants], locus.norms[variants], slots, model.size, precision, 0 * gram)
     misfit = jnp.maximum(locus.total - jnp.sum(own.whitened**2), 1e-14 * locus.total)
     sigma = jnp.where(locus.learns_sigma, jnp.sqrt(misfit / noise.chi_square), 1.0)

@@ -9,6 +9,7 @@ from scipy.special import logit, logsumexp
 
 from priorzoo.inference.finemap.sampler.locus import LANES, Locus
 from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.methods import obstacle
 from priorzoo.inference.quadrature import Nodes, log_joint, nodes
 from priorzoo.inference.square_root import gram_of, scores_of
 from priorzoo.inputs.genotypes import allocate, block_slices
@@ -18,13 +19,18 @@ from priorzoo.models.prior import Prior, TwoGroup
 MOST_VARIANTS = 8000  # their Gram matrix takes 0.5 GB
 MOST_SIGNALS = 80
 PROPOSALS_PER_VARIANT = 8
+FEWEST_SLOTS = 12
+MOST_LEADS = 200
 
 
 class PriorTables(NamedTuple):
-    """A model of up to `most` variants has log prior `by_size` (size,) plus its members' `log_odds` (variant,)."""
+    """A model's log prior is its members' `log_odds` (variant,) plus `joint` (size, node) summed over the nodes.
 
-    most: int
-    by_size: np.ndarray
+    Those are of the inclusion hyperparameter, whose values (node,) are in `inclusion` by name.
+    """
+
+    joint: np.ndarray
+    inclusion: dict[str, np.ndarray]
     log_odds: np.ndarray
     slab: Nodes
 
@@ -43,18 +49,22 @@ def tabulate(prior: Prior, predictors: Predictors) -> PriorTables | None:
 def _tabulate(prior: TwoGroup, most: int, num_samples: int, variances: bytes) -> PriorTables | None:
     """Cached, since tracing a prior takes longer than sampling a locus, and many traits share one."""
     predictors = Predictors.of(num_samples, np.frombuffer(variances))
+    if obstacle(prior, predictors):
+        return None
     inclusion, slab = nodes(prior.probability, predictors), nodes(prior.slab, np.array([1.0, 2.0]), widest=0.1)
     if inclusion is None or slab is None or slab.results.ndim > 1:
         return None
-    sizes = np.arange(most + 1)
     if inclusion.results.ndim == 1:
-        by_size = logsumexp(log_joint(inclusion, sizes, predictors.count), axis=1)
-        return PriorTables(most, by_size, np.zeros(predictors.count), slab)
-    return None if inclusion.values else PriorTables(most, 0.0 * sizes, logit(inclusion.results[0]), slab)
+        joint = log_joint(inclusion, np.arange(most + 1), predictors.count)
+        return PriorTables(joint, inclusion.values, np.zeros(predictors.count), slab)
+    if inclusion.values:
+        return None
+    joint = np.full((most + 1, 1), np.log1p(-inclusion.results[0]).sum())
+    return PriorTables(joint, {}, logit(inclusion.results[0]), slab)
 
 
-def make_locus(problem: Problem, tables: PriorTables, capacity: int, learns_sigma: bool) -> Locus:
-    count = problem.predictors.count
+def make_locus(problem: Problem, tables: PriorTables, learns_sigma: bool) -> Locus:
+    count, capacity = problem.predictors.count, max(FEWEST_SLOTS, len(tables.joint) + 1)
     # Two widths to an octave, so that loci of different sizes share a few compiled sweeps.
     width = LANES * math.ceil(2 ** (math.ceil(2 * math.log2(max(count, 64))) / 2) / LANES)
     gram, scores = allocate(width, width, np.float64), np.zeros(width)
@@ -65,36 +75,38 @@ def make_locus(problem: Problem, tables: PriorTables, capacity: int, learns_sigm
         return np.pad(values.astype(float), (0, length - len(values)), constant_values=filler)
 
     num_nodes = 8 * LANES * math.ceil(len(tables.slab.results) / (8 * LANES))
-    locus = Locus(
+    return Locus(
         gram,
         scores,
         padded(gram.diagonal()[:count], width, np.inf),
         problem.trait @ problem.trait,
+        np.float64(problem.degrees_of_freedom),
         np.bool_(learns_sigma),
         padded(tables.log_odds, width, 0),
-        padded(tables.by_size, capacity + 1, -np.inf),
+        padded(logsumexp(tables.joint, axis=1), capacity + 1, -np.inf),
         padded(tables.slab.results**-2.0, num_nodes, 1),
         padded(tables.slab.log_weights, num_nodes, -np.inf),
-        None,
-        None,
+        {name: padded(values, num_nodes, 0) for name, values in tables.slab.values.items()},
     )
-    return locus._replace(**_proposals(np.exp(tables.log_odds - tables.log_odds.max()), width))
 
 
-def guided(locus: Locus, moments: np.ndarray) -> dict[str, np.ndarray]:
-    """Proposals that follow the estimates (3, variant) so far, and the pairs that could explain what those leave."""
-    count = moments.shape[1]
-    gram, spread = locus.gram[:count, :count], np.sqrt(locus.norms[:count])
-    z = ((locus.scores[:count] - gram @ moments[1]) / spread).astype(np.float32)
+def guided(locus: Locus, ppi: np.ndarray) -> dict[str, np.ndarray]:
+    """Proposals that follow the PPIs (variant,) so far, and the pairs that could explain what their leads leave."""
+    count = int(np.isfinite(locus.norms).sum())
+    gram, spread, ppi = locus.gram[:count, :count], np.sqrt(locus.norms[:count]), ppi[:count]
+    z, leads = locus.scores[:count] / spread, np.argsort(-ppi)[: min(MOST_LEADS, np.sum(ppi > 0.01))]
+    links = gram[leads] / spread / spread[leads, None]
+    ridge = np.diag(1 / (ppi[leads] * max(100, np.max(z**2))))
+    z = (z - np.linalg.solve(links[:, leads] + ridge, z[leads]) @ links).astype(np.float32)
     gains = np.empty(count)
     for block in block_slices(count, count, 2**16):
         correlation = np.multiply(gram[block], 1 / spread, dtype=np.float32) / spread[block, None].astype(np.float32)
         gains[block] = np.max((z - correlation * z[block, None]) ** 2 / (1.02 - correlation**2), axis=1) + z[block] ** 2
     hidden = np.exp(np.minimum(gains / 2 - 2 * np.log(count), 0))
-    return _proposals(np.minimum(moments[0], 0.02) + 0.1 * hidden + 1e-9, len(locus.scores))
+    return proposals(np.minimum(ppi, 0.02) + 0.1 * hidden + 1e-9, len(locus.scores))
 
 
-def _proposals(weights: np.ndarray, width: int) -> dict[str, np.ndarray]:
+def proposals(weights: np.ndarray, width: int) -> dict[str, np.ndarray]:
     """Every variant once, and the rest of the table in proportion to the weights (variant,)."""
     length = PROPOSALS_PER_VARIANT * width
     ends = np.rint(np.cumsum(weights) / weights.sum() * (length - len(weights))).astype(int)

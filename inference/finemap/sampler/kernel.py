@@ -1,0 +1,94 @@
+"""The kernel on a locus's Gram matrix, for a continuous trait and a prior that caps the number of signals."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from priorzoo.inference.finemap.sampler.locus import Locus
+from priorzoo.inference.finemap.sampler.sweep import Model, Noise, sweep
+from priorzoo.inference.finemap.sampler.tabulate import guided
+from priorzoo.inference.kernels.base import Costs, Kernel
+from priorzoo.inference.kernels.design import at, put
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.kernels.response import normal_log_likelihood, realised_pve
+from priorzoo.models.predictors import Array
+
+
+class LocusState(NamedTuple):
+    """`estimates` (3, variant) are those of the latest sweep."""
+
+    draw: dict[str, Array]
+    model: Model
+    estimates: Array
+    rng_key: Array
+
+
+@dataclass(frozen=True)
+class LocusGibbs(Kernel):
+    """The study and the prior are both in the `Locus` of `problem.extras`, so all loci of a width share one compile."""
+
+    prior: None = None
+    likelihood: Any = None
+
+    warmup: ClassVar[tuple[int, ...]] = (32, 32)
+
+    def init(self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: Any) -> Any:
+        """Chains start far apart: at any allowed number of variants, spread evenly from a random first one."""
+        (problem,) = model_args
+        locus, (key, own) = problem.extras, jax.random.split(rng_key)
+        slots, count = jnp.arange(len(locus.by_size) - 1), jnp.sum(locus.norms < jnp.inf)
+        size, first = (jax.random.uniform(own, (2,)) * jnp.array([jnp.sum(locus.by_size > -jnp.inf), count])).astype(
+            int
+        )
+        variants = lax.rem(first + slots * lax.div(count, jnp.maximum(size, 1)), count)
+        model = Model(size, variants, jnp.zeros(len(slots)), jnp.ones(()), locus.log_slab_weights.argmax())
+        shapes = jax.eval_shape(_describe, model, locus)
+        draw = jax.tree.map(lambda value: jnp.zeros(value.shape, value.dtype), shapes)
+        return LocusState(draw, model, jnp.zeros((3, len(locus.scores))), key)
+
+    def advance(self, state: LocusState, problem: Problem) -> LocusState:
+        key, own = jax.random.split(state.rng_key)
+        noise = Noise.draw(own, len(state.model.variants), problem.extras.freedom)
+        return LocusState(state.draw, *sweep(state.model, problem.extras._replace(**problem.guide), noise), key)
+
+    def described(self, state: LocusState, problem: Problem) -> LocusState:
+        return state._replace(draw=_describe(state.model, problem.extras))
+
+    def estimate(self, state: LocusState, problem: Problem, key: Array) -> Array:
+        return state.estimates
+
+    def effects(self, state: LocusState, problem: Problem) -> Array:
+        size, variants, effects = state.model[:3]
+        zeros = jnp.zeros(problem.predictors.count)
+        return lax.fori_loop(0, size, lambda i, dense: put(dense, at(variants, i), at(effects, i)), zeros)
+
+    def guide(self, problem: Problem, scores: Array) -> Any:
+        return guided(problem.extras, scores)
+
+    def costs(self, problem: Problem, draws: dict[str, Array] | None) -> Costs:
+        # The floor keeps a round at its fewest sweeps, each of which redraws the whole model.
+        size = 0 if draws is None else np.mean(draws["model_size"])
+        return Costs(1000 + problem.predictors.count * size**2 * (size + 10) / 10_000, 0)
+
+
+@jax.jit
+def _describe(model: Model, locus: Locus) -> dict[str, Array]:
+    """`log_prior` still lacks the part that depends on the size alone."""
+    used = jnp.arange(len(model.variants)) < model.size
+    variants, effects, sigma = model.variants, jnp.where(used, model.effects, 0), model.sigma
+    explained = jnp.maximum(jnp.sum(locus.among(variants) * effects * effects[:, None]), 0)
+    misfit = locus.total - 2 * jnp.sum(effects * locus.scores[variants]) + explained
+    log_odds = jnp.sum(jnp.where(used, locus.log_odds[variants], 0))
+    return {name: at(values, model.node) for name, values in locus.slab_values.items()} | {
+        "model_size": model.size,
+        "model_variants": jnp.where(used, variants, -1).astype(jnp.int32),
+        "model_effects": effects.astype(jnp.float32),
+        "sigma": sigma,
+        "pve": realised_pve(explained, locus.freedom, sigma),
+        "log_likelihood": normal_log_likelihood(misfit, locus.freedom, sigma),
+        "log_prior": log_odds + at(locus.log_slab_weights, model.node),
+    }

@@ -1,0 +1,64 @@
+"""A study handed to the driver as a padded locus, and its posterior brought back to the study's variants."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+
+from priorzoo.inference.chains.driver import Limits, sample
+from priorzoo.inference.finemap.sampler.kernel import LocusGibbs
+from priorzoo.inference.finemap.sampler.tabulate import PriorTables, make_locus, proposals, tabulate
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.kernels.response import learns_sigma
+from priorzoo.inference.posterior import Posterior
+from priorzoo.inference.square_root import fitted_values, predictor_stride
+from priorzoo.models.likelihood import Gaussian, Likelihood
+from priorzoo.models.predictors import Predictors
+from priorzoo.models.prior import Prior
+
+DRAWS_PER_PREDICTOR = 2
+
+
+def sample_locus(
+    prior: Prior, likelihood: Likelihood, problem: Problem, seed: int, limits: Limits, progress: bool | None
+) -> Posterior | None:
+    """Sample until the stopping rule holds. None if the prior or the study needs the general kernels."""
+    tables = tabulate(prior, problem.predictors) if isinstance(likelihood, Gaussian) else None
+    if tables is None:
+        return None
+    locus, count = make_locus(problem, tables, learns_sigma(likelihood)), problem.predictors.count
+    width = len(locus.scores)
+    guide = proposals(np.exp(tables.log_odds - tables.log_odds.max()), width)
+    # Nothing here has the study's own shape, which would have to be compiled anew.
+    padded = Problem(None, Predictors.of(0, np.ones(width)), None, None, guide, np.zeros(0, int), locus)  # type: ignore[arg-type]
+    found = sample(LocusGibbs(), padded, seed, limits, progress)
+
+    moments, hidden = found.chain_moments[..., :count], () if locus.learns_sigma else ("sigma",)
+    draws = {name: values for name, values in found.draws.items() if name not in hidden}
+    draws |= _draw_inclusion(draws, tables, np.random.default_rng(seed))
+    stride = DRAWS_PER_PREDICTOR * predictor_stride(draws["pve"].shape[1] // DRAWS_PER_PREDICTOR, len(problem.trait))
+    variants = draws["model_variants"][:, ::stride]
+    effects = np.zeros((*variants.shape[:2], count + 1), np.float32)  # the last column takes the padding
+    np.put_along_axis(effects, variants, draws["model_effects"][:, ::stride], axis=-1)
+    draws["linear_predictor"] = fitted_values(problem.design, effects[..., :-1])
+    return replace(
+        found,
+        chain_moments=moments,
+        score_errors=found.score_errors[:count],
+        effect_errors=found.effect_errors[:count],
+        draws=draws | {"all_effects": draws["all_effects"][..., :count]},
+        leading=np.sort(np.argsort(-np.abs(moments[:, 1].mean(axis=0)), kind="stable")[: len(problem.leading)]),
+        predictor_stride=stride,
+        mixing={name: value for name, value in found.mixing.items() if name not in hidden},
+    )
+
+
+def _draw_inclusion(draws: dict[str, np.ndarray], tables: PriorTables, rng: np.random.Generator) -> dict:
+    """The inclusion hyperparameter, which the chains integrate out, given each size; and the log prior with it."""
+    sizes = draws["model_size"]
+    nodes = np.zeros_like(sizes)
+    for size in np.unique(sizes):
+        weights = softmax(tables.joint[size])
+        nodes[sizes == size] = rng.choice(len(weights), np.sum(sizes == size), p=weights)
+    drawn = {name: values[nodes] for name, values in tables.inclusion.items()}
+    return drawn | {"log_prior": draws["log_prior"] + tables.joint[sizes, nodes]}
