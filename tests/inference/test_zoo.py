@@ -1,11 +1,11 @@
 """Every prior's tuned kernel against NumPyro's own samplers on the model as it is written."""
 
 import pytest
-from studies import assert_agree, tiny
 
 import priorzoo as pz
 from priorzoo.inference.kernels.one_group.scale_mixture import ScaleMixtureGibbs
 from priorzoo.inference.kernels.one_group.shifts import Shifts
+from studies import assert_agree, tiny
 
 
 def compare(prior, binary=False):
@@ -34,6 +34,6 @@ def test_the_joint_draw_of_dense_priors_keeps_the_posterior(name, binary, monkey
     monkeypatch.setattr(ScaleMixtureGibbs, "wants_leaps", lambda *_: True)
     if name != "regularised-horseshoe":  # whose scales are not proportional to the global one
         monkeypatch.setattr(Shifts, "scalars", lambda self, point, names, strides, *_: (point, strides))
-    monkeypatch.setattr(Shifts, "sigma", lambda self, point, strides, *_: (point, strides))
+    monkeypatch.setattr(Shifts, "sigma", lambda self, point, freedom, strides, *_: (point, strides))
     fresh = type("Fresh", (pz.PRIORS[name],), {})()  # a class of its own is compiled anew
     assert_agree(plain, pz.fit(data, fresh, tolerance=0.01, max_steps=30_000))
