@@ -3,6 +3,8 @@
 
 The traits have 1 to 5 causal variants that explain 20% of their variance, on the real genotypes given. Both sides are
 timed in CPU seconds from the matrix in memory to the credible sets. Ours includes its imports and a cold compilation.
+
+With --mismatch it fine-maps z-scores with LD that is borrowed or wrong instead, and counts stops and false sets.
 """
 
 import argparse
@@ -28,6 +30,56 @@ listed <- function(items) paste0("[", paste(items, collapse = ","), "]")
 sets <- listed(sapply(sets, function(own) listed(sapply(own, function(set) listed(set - 1)))))
 cat('{"seconds":', seconds, ',"sets":', sets, "}")
 """
+
+# Variants, samples of the panel (0 for the study's own LD), the leading z, and the share of flips (None to shuffle).
+MISMATCHES = [(30, 0, 100, 0), (30, 500, 10, 0), (30, 100, 10, 0), (30, 500, 100, 0), (200, 500, 100, 0)]
+MISMATCHES += [(30, 500, 10, 0.07), (30, 500, 10, 0.3), (30, 500, 10, None)]
+STUDY_SIZE = 200_000
+
+
+def mosaics(rng, X, count):
+    """New samples, pieced together from those given."""
+    stretch = np.cumsum(rng.random((count, X.shape[1])) < 0.004, axis=1)
+    ancestors = np.take_along_axis(rng.integers(len(X), size=(count, stretch.max() + 1)), stretch, axis=1)
+    ancestors = np.where(rng.random(stretch.shape) < 0.002, rng.integers(len(X), size=stretch.shape), ancestors)
+    return X[ancestors, np.arange(X.shape[1])]
+
+
+def mismatched_locus(rng, pool, count, panel_size, lead, flips):
+    """z-scores from the pool's LD, the LD that the user brings, and 1 to 3 causal variants."""
+    start = rng.integers(pool.shape[1] - count + 1)
+    study = pool[:, start : start + count]
+    panel = study[rng.choice(len(pool), panel_size, replace=False)] if panel_size else study
+    varies = panel.std(axis=0) > 0
+    own, ld, count = np.corrcoef(study[:, varies].T), np.corrcoef(panel[:, varies].T), varies.sum()
+    causal = rng.choice(count, rng.integers(1, 4), replace=False)
+    effects = rng.choice([-1, 1], len(causal)) * np.array([lead, *2 * [max(8, 0.3 * lead)]])[: len(causal)]
+    unexplained = 1 - effects @ own[np.ix_(causal, causal)] @ effects / STUDY_SIZE
+    scores = rng.multivariate_normal(own[:, causal] @ effects, unexplained * own, method="eigh")
+    order = rng.permutation(count) if flips is None else np.arange(count)
+    signs = np.where(rng.permutation(count) < round((flips or 0) * count), -1, 1)
+    z = scores * np.sqrt((STUDY_SIZE - 2) / (STUDY_SIZE - scores**2))
+    return z, (ld * signs * signs[:, None])[np.ix_(order, order)].round(6), set(causal)
+
+
+def mismatch(rng, X: np.ndarray, repeats: int) -> None:
+    import priorzoo as pz
+
+    pool = mosaics(rng, X, 10_000)
+    print("variants panel    z flips stops  sets false power")
+    for case in MISMATCHES:
+        stops, hits, found = 0, [], []
+        for _ in range(repeats):
+            z, ld, causal = mismatched_locus(rng, pool, *case)
+            try:
+                table = pz.finemap(pz.SummaryData(z, ld, STUDY_SIZE)).credible_sets()
+            except pz.InputError:
+                stops += 1
+                continue
+            hits += [bool(causal & set(members.index)) for _, members in table.groupby("set")]
+            found += [variant in table.index for variant in causal]
+        counts = f"{stops:6}{len(hits):6}{hits.count(False):6}{sum(found) / max(1, len(found)):6.2f}"
+        print(f"{case[0]:8}{case[1]:6}{case[2]:5}{case[3]!s:>6}{counts}", flush=True)
 
 
 def simulate(rng, X, num_causal, pve, draw):
@@ -94,10 +146,14 @@ def main() -> None:
     parser.add_argument("--rscript", default=shutil.which("Rscript"), help="of an R that has susieR; '' for none")
     parser.add_argument("--traits", type=int, default=200)
     parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--mismatch", type=int, metavar="LOCI", help="of each kind")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.child:
         return run_ours(args.dosages)
+    rng, X = np.random.default_rng(args.seed), np.loadtxt(args.dosages, str, delimiter="\t")[1:, 1:].astype(float)
+    if args.mismatch:
+        return mismatch(rng, X, args.mismatch)
     from workloads import genotypes  # not above, or its imports would escape the child's timer
 
     if hasattr(os, "sched_setaffinity"):
@@ -105,7 +161,6 @@ def main() -> None:
     if not args.rscript:
         print("There is no R, so there is no ratio to susieR.")
     print("job    tool      sets coverage  power size   CPU s speed-up")
-    rng, X = np.random.default_rng(args.seed), np.loadtxt(args.dosages, str, delimiter="\t")[1:, 1:].astype(float)
     traits = [simulate(rng, X, rng.integers(1, 6), 0.2, rng.standard_normal) for _ in range(args.traits)]
     compare("traits", X, traits, args.rscript)
     X = genotypes(rng, 20_000, 1000)

@@ -7,15 +7,18 @@ import numpy as np
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.labels import examples
 from priorzoo.inputs.summary.joining import Linkage
-from priorzoo.inputs.summary.noise import TINY, Noise, fit_noise
+from priorzoo.inputs.summary.noise import LOOSEST, TINY, Noise, deviance_without_ld, fit_noise, most_inflation
 from priorzoo.inputs.summary.suspects import FLIP, SIGNAL, STRAY, Search, Terms, signs_of
 
 MOST_REPAIR, MOST_MEAN_REPAIR = 0.25, 0.05  # PLINK skips missing calls pair by pair, which can need this much
 ROUNDING_RIDGES, LEAST_BORROWED_RIDGE, MOST_RIDGE = (1e-4, 0.05), 0.01, 0.3
 SMALLEST_PANEL = 60  # LD that errs more than that of so few samples would is not just borrowed, but wrong
 TYPICAL_PANEL = 200
+ASSUMED_PANEL = 400  # LD that is not the study's own errs as that of this many samples, unless the locus shows less
 CLEAR_DEVIANCE = 12.0  # which chance exceeds about once in a thousand loci
 MOST_SUSPECT_SHARE, MOST_SUSPECTS = 0.05, 60
+MOST_FAULT_SHARE, MOST_FAULTS_SOUGHT = 0.15, 12  # these count the harmless ones too
+EASY_RIDGE = 0.05
 NUM_ROUNDS = 4
 
 
@@ -39,34 +42,52 @@ class Reconciled(NamedTuple):
     record: dict[str, Any]
 
 
+class Diagnosis(NamedTuple):
+    """`terms` leaves out the harmless faults, which `num_faults` and `cost` (-2 log posterior) count."""
+
+    cost: float
+    search: Search
+    terms: Terms
+    noise: Noise
+    num_faults: int
+
+
 def reconcile(z: np.ndarray, linkage: Linkage, n: float, names: np.ndarray, where: str) -> Reconciled:
     """`z` (variant,) is sqrt(n) times each variant's correlation with the trait."""
     spectrum, axes, record = _decompose(linkage.correlations, where)
-    search, terms, noise = _diagnose(z, spectrum, axes, ~linkage.confirmed)
+    found = _diagnose(z, spectrum, axes, ~linkage.confirmed)
+    search, terms, noise = found.search, found.terms, found.noise
     flipped, stray, signals = (sorted(j for own, j in terms if own == kind) for kind in (FLIP, STRAY, SIGNAL))
     signs, residual = signs_of(terms, len(z)), search.residual(terms)
     mended, among = (signs * z)[signals], linkage.correlations[np.ix_(signals, signals)]
     strength = float(mended @ np.linalg.solve(among + 0.05 * np.eye(len(signals)), mended))
+    strength = max(strength, np.max(np.delete(z, stray) ** 2, initial=0) / 1.05)
 
     rounding = float(np.clip(-2 * record["smallest_eigenvalue"], *ROUNDING_RIDGES))
-    tolerable = fit_noise(
-        spectrum, residual, MOST_RIDGE + 1.5 * _unseen_share(spectrum, rounding), 1.5 + strength / SMALLEST_PANEL
+    worst = Noise(
+        1.5 + strength / SMALLEST_PANEL, MOST_RIDGE + 1.5 * _unseen_share(spectrum, rounding), LOOSEST.background
     )
-    if len(flipped + stray) > search.most or tolerable.deviance > noise.deviance + CLEAR_DEVIANCE:
-        worst = np.argsort(-np.abs(z - search.expected(terms)))
+    if _is_widespread(found, residual, worst):
+        order = np.argsort(-np.abs(z - search.expected(terms)))
         raise InputError(
-            f"The z-scores in {where} contradict the LD throughout, most of all at {examples(names[worst])}. Check "
+            f"The z-scores in {where} contradict the LD throughout, most of all at {examples(names[order])}. Check "
             "that both list the variants in one order and count the same alleles, that the LD is r and not r², and "
             "that it comes from the same population."
         )
 
+    # In weak LD a panel's error looks just like many small effects, and it is the safer of the two to believe.
+    plain = fit_noise(spectrum, residual, worst._replace(background=TINY), noise)
+    noise = plain if plain.deviance < noise.deviance + CLEAR_DEVIANCE / 2 else noise
     coordinates, panel_size = (signs * z) @ axes, linkage.record.get("samples", n)
-    ridge = None if stray or panel_size < 0.9 * n else _own_ridge(spectrum, coordinates, residual, noise, rounding, n)
+    exact = fit_noise(spectrum, residual, Noise(1, rounding, TINY if noise is plain else LOOSEST.background))
+    possible = not stray and panel_size >= 0.9 * n
+    ridge = _own_ridge(spectrum, coordinates, residual, noise, exact, rounding, n) if possible else None
     own_ld, inflation = ridge is not None, 1.0
     if ridge is None:
         # A panel's sampling error alone adds this much, whether or not the locus has enough variants to show it.
         least = 1 + strength * max(0, 1 / panel_size - 1 / n)
-        inflation, ridge = max(noise.inflation, least), max(noise.ridge, LEAST_BORROWED_RIDGE)
+        inflation = max(least, most_inflation(spectrum, residual, noise, 1 + strength / ASSUMED_PANEL))
+        ridge = max(noise.ridge * noise.inflation / inflation, LEAST_BORROWED_RIDGE)
 
     kept = spectrum > 10 * TINY
     faults = axes[:, kept] / np.sqrt(spectrum[kept] + ridge)
@@ -77,6 +98,29 @@ def reconcile(z: np.ndarray, linkage: Linkage, n: float, names: np.ndarray, wher
         columns, response = columns - columns @ basis @ basis.T, response - basis @ (response @ basis)
     record |= {"behaves_as_own": own_ld, "inflation": inflation, "ridge": ridge, "rank": int(kept.sum())}
     return Reconciled(columns, response, own_ld, inflation, search.expected(terms), flipped, stray, record)
+
+
+def _is_widespread(found: Diagnosis, residual: np.ndarray, worst: Noise) -> bool:
+    """Whether the conflict is more than a few faults and the error of a panel, which is `worst` at most."""
+    z, noise, kinds = found.search.z, found.noise, [kind for kind, _ in found.terms if kind != SIGNAL]
+
+    def loss(most: Noise) -> float:
+        return fit_noise(found.search.spectrum, residual, most, noise).deviance - noise.deviance
+
+    if len(kinds) > _most_suspects(len(z)) or found.num_faults > _most_faults(len(z)) or loss(worst) > CLEAR_DEVIANCE:
+        return True
+    # A few faults and a ridge can mend any small locus. LD that needs them must tell more of z than no LD would.
+    return found.cost > deviance_without_ld(z) - CLEAR_DEVIANCE / 2 and (
+        STRAY in kinds or len(kinds) > 2 or loss(worst._replace(ridge=EASY_RIDGE)) > CLEAR_DEVIANCE / 2
+    )
+
+
+def _most_suspects(count: int) -> int:
+    return int(np.clip(MOST_SUSPECT_SHARE * count, 3, MOST_SUSPECTS))
+
+
+def _most_faults(count: int) -> int:
+    return max(5, int(MOST_FAULT_SHARE * count))
 
 
 def _decompose(correlations: np.ndarray, where: str) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
@@ -92,24 +136,27 @@ def _decompose(correlations: np.ndarray, where: str) -> tuple[np.ndarray, np.nda
     return spectrum.clip(0), axes, {"smallest_eigenvalue": lowest, "largest_repair": repair}
 
 
-def _diagnose(z: np.ndarray, spectrum: np.ndarray, axes: np.ndarray, unsure: np.ndarray) -> tuple[Search, Terms, Noise]:
+def _diagnose(z: np.ndarray, spectrum: np.ndarray, axes: np.ndarray, unsure: np.ndarray) -> Diagnosis:
     """Take turns to find the signals and faults given the noise, and the noise given those.
 
     Enough false signals can absorb the error of a strong one, so the search also starts from a panel's inflation.
     """
-    most, found = int(np.clip(MOST_SUSPECT_SHARE * len(z), 3, MOST_SUSPECTS)), []
+    most, found = max(_most_suspects(len(z)), min(_most_faults(len(z)), MOST_FAULTS_SOUGHT)), []
     for inflation in sorted({1, 1 + int(np.max(z**2) / TYPICAL_PANEL)}):
         noise, before = Noise(inflation, LEAST_BORROWED_RIDGE, 0), None
         for _ in range(NUM_ROUNDS):
             floored = noise._replace(ridge=max(noise.ridge, LEAST_BORROWED_RIDGE))
             search = Search(z, spectrum, axes, floored, unsure, most)
-            terms = search.run()
-            noise = fit_noise(spectrum, search.residual(terms))
+            every = search.run()
+            terms = every - search.harmless(every)
+            if terms != before:
+                noise = fit_noise(spectrum, search.residual(terms))
+            cost = search.explain(every).cost + np.log(floored.variances(spectrum)).sum()
+            found.append(Diagnosis(cost, search, terms, noise, sum(kind != SIGNAL for kind, _ in every)))
             if terms == before:
                 break
             before = terms
-        found.append((search.explain(terms).cost + np.log(floored.variances(spectrum)).sum(), search, terms, noise))
-    return min(found, key=lambda outcome: outcome[0])[1:]
+    return min(found, key=lambda outcome: outcome.cost)
 
 
 def _unseen_share(spectrum: np.ndarray, rounding: float) -> float:
@@ -122,10 +169,15 @@ def _unseen_share(spectrum: np.ndarray, rounding: float) -> float:
 
 
 def _own_ridge(
-    spectrum: np.ndarray, coordinates: np.ndarray, residual: np.ndarray, best: Noise, rounding: float, n: float
+    spectrum: np.ndarray,
+    coordinates: np.ndarray,
+    residual: np.ndarray,
+    best: Noise,
+    exact: Noise,
+    rounding: float,
+    n: float,
 ) -> float | None:
     """The smallest ridge, up to what rounding explains, at which the LD passes for the study's own. Or None."""
-    exact = fit_noise(spectrum, residual, rounding, 1)
     ridges = np.geomspace(TINY, rounding, 40)
     fitting = [
         exact._replace(ridge=ridge).misfit(spectrum, residual) < best.deviance + CLEAR_DEVIANCE for ridge in ridges

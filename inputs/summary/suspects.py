@@ -102,10 +102,12 @@ class Search:
             terms, cost = min(
                 [(terms, cost), *(self.descend(start, 1) for start in starts)], key=lambda found: found[1]
             )
-        misfit = self.explain(terms).misfit
-        # A smaller contradiction is met by chance among this many variants, and is too weak to make a credible set.
-        harmless = {t for t in terms if t[0] != SIGNAL and self.explain(terms - {t}).misfit < misfit + self.price + 6}
-        return terms - harmless
+        return terms
+
+    def harmless(self, terms: Terms) -> Terms:
+        """The faults that are met by chance among this many variants, and are too weak to make a credible set."""
+        most = self.explain(terms).misfit + self.price + 6
+        return frozenset(term for term in terms if term[0] != SIGNAL and self.explain(terms - {term}).misfit < most)
 
     def residual(self, terms: Terms) -> np.ndarray:
         """The coordinates (axis,) of what the terms leave of z."""

@@ -159,6 +159,52 @@ def test_huge_z_scores_give_one_signal(strength, borrowed):
     assert fit.pve["mean"] == pytest.approx(strength**2 / 1e8, rel=0.2)
 
 
+def small_loci(lead, count):
+    """Loci of 30 variants with one signal: z-scores, a panel's LD, and the causal variant."""
+    rng = np.random.default_rng(7)
+    for _ in range(count):
+        sample, causal = population(rng, 30), rng.integers(30)
+        own = np.corrcoef(sample(5000).T)
+        yield rng.multivariate_normal(lead * own[causal], own, method="eigh"), np.corrcoef(sample(500).T), causal
+
+
+@pytest.mark.parametrize("fault", ["order", "flips"])
+def test_a_small_locus_with_wrong_ld_stops_or_is_right(fault):
+    rng, stops = np.random.default_rng(8), 0
+    for z, ld, causal in small_loci(9, 12):
+        order, signs = rng.permutation(30), np.where(rng.permutation(30) < 9, -1, 1)
+        try:
+            data = pz.SummaryData(z, ld[np.ix_(order, order)] if fault == "order" else ld * np.outer(signs, signs), 1e6)
+        except pz.InputError as error:
+            stops += "contradict the LD throughout" in str(error)
+        else:
+            assert [causal in members for members in sets_of(pz.finemap(data))] == [True]
+    assert stops >= (12 if fault == "order" else 8)
+
+
+def test_one_odd_z_cannot_hide_that_the_order_is_wrong():
+    z, ld = np.random.default_rng(9).normal(size=30), 0.8 ** abs(np.subtract.outer(*2 * [np.arange(30)]))
+    z[[4, 22]] = 9, 8.5
+    with pytest.raises(pz.InputError, match="contradict the LD throughout"):
+        pz.SummaryData(z, ld, 1e6)
+
+
+def test_a_small_locus_allows_for_a_panels_error_beside_a_huge_z():
+    for z, ld, causal in small_loci(100, 8):
+        data = pz.SummaryData(z, ld, 1e6)
+        # That of the 500 samples is 21, and too little of it makes false signals.
+        assert data.record["ld"]["inflation"] > 10
+        assert [causal in members for members in sets_of(pz.finemap(data))] == [True]
+
+
+def test_in_weak_ld_a_panels_error_is_not_taken_for_many_signals():
+    rng, own = np.random.default_rng(10), 0.3 ** abs(np.subtract.outer(*2 * [np.arange(30)]))
+    z = rng.multivariate_normal(100 * own[12], own)
+    borrowed = pz.SummaryData(z, np.corrcoef(rng.multivariate_normal(np.zeros(30), own, 500).T), 1e6)
+    assert sets_of(pz.finemap(borrowed)) == [{12}]
+    assert pz.SummaryData(z, own, 1e6).record["ld"]["behaves_as_own"]
+
+
 def test_alleles_strands_and_order_are_aligned(study, tmp_path):
     _, _, statistics, panel = study
     statistics = statistics.assign(effect_allele="A", other_allele="G", frequency=panel.mean(axis=0) / 2)
