@@ -29,7 +29,7 @@ def open_bgen(path: Path) -> Source:
         raise InputError(f"Cannot read {path} as BGEN: {error}.") from None
     listing = path.with_suffix(".sample")
     if listing.exists():
-        samples = _read_samples(listing)
+        samples = read_sample_file(listing)
         if len(samples) != reader.header.nsamples:
             raise InputError(f"{listing} lists {len(samples):,} samples, but {path} has {reader.header.nsamples:,}.")
     elif reader.header.has_sample_ids:
@@ -39,7 +39,7 @@ def open_bgen(path: Path) -> Source:
     return Source(str(path), pd.Index(samples), site_table(sites), np.float64, partial(_read, reader, records, path))
 
 
-def _read_samples(path: Path) -> list[str]:
+def read_sample_file(path: Path) -> list[str]:
     """The second line gives the columns' types. ID_1 is the family where there is an ID_2."""
     rows = [fields for _, fields in read_rows(path)]
     column = int(bool(rows) and [plain(name) for name in rows[0][1:2]] in (["id2"], ["iid"]))

@@ -1,6 +1,7 @@
 """Tables of dosages: a row for each sample, a row for each variant, or PLINK's .raw and .traw."""
 
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -24,7 +25,7 @@ VARIANT_HEADINGS = set(KEYS["variant"]) - set(KEYS["sample"])
 
 def open_dosages(path: Path) -> Source:
     """Rows are samples, unless the header names a variant column and no sample column."""
-    top = {plain(name) for _, (_, fields) in zip(range(5), read_rows(path), strict=False) for name in fields[:6]}
+    top = {plain(name) for _, fields in islice(read_rows(path), 5) for name in fields[:6] + fields[-6:]}
     by_variant = bool(top & VARIANT_HEADINGS) and not top & set(KEYS["sample"]) - {"id"}
     table, variants = _by_variant(path) if by_variant else _by_sample(path)
     for name in table.columns[[dtype.kind not in "biuf" for dtype in table.dtypes]]:
@@ -40,9 +41,10 @@ def open_dosages(path: Path) -> Source:
 
 def _by_sample(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     table = read_table(path, "sample")
-    if [name.upper() for name in table.columns[: len(PEDIGREE)]] != PEDIGREE:
+    pedigree = table.columns.str.upper().isin(PEDIGREE)
+    if pedigree.sum() < len(PEDIGREE):
         return table, pd.DataFrame({"variant": table.columns})
-    table = table.iloc[:, len(PEDIGREE) :].copy()
+    table = table.loc[:, ~pedigree].copy()
     pattern = r"^(?P<variant>.+)_(?P<effect_allele>[^_(]+)(?:\(/(?P<other_allele>.+)\))?$"
     variants = table.columns.str.extract(pattern)
     if len(odd := table.columns[variants["variant"].isna() | (variants["effect_allele"] == "HET")]):

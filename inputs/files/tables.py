@@ -12,6 +12,8 @@ from priorzoo.inputs.files.text import KEYS, NUMBER, plain, read_columns
 from priorzoo.inputs.labels import examples, require_unique
 
 MISSING_CODES = (-9, -99, -999, -9999)
+# Marks that set off thousands, each with the decimals that prove it.
+THOUSANDS = [(",", r"\.\d+"), (r"\.", r",\d+"), ("[ '\u202f]", r"(?:[.,]\d+)?")]
 
 
 def read_table(path: str | Path, kind: str, *, text: bool = False) -> pd.DataFrame:
@@ -78,6 +80,10 @@ def _numbers_or_levels(column: pd.Series, where: str) -> pd.Series:
     text = column.map(lambda value: unicodedata.normalize("NFC", str(value)), na_action="ignore").astype(object)
     words = pd.Series(text.dropna().unique(), dtype=object)
     spelled = words.str.replace("\N{MINUS SIGN}", "-")
+    for marks, decimals in THOUSANDS:
+        grouped = rf"[-+]?[1-9]\d{{0,2}}(?:{marks}\d{{3}})+"
+        if spelled.str.fullmatch(grouped + decimals).any():
+            spelled = spelled.mask(spelled.str.match(rf"{grouped}(?!\d)"), spelled.str.replace(marks, "", regex=True))
     commas = spelled[spelled.str.contains(",")]
     if not spelled.str.contains(".", regex=False).any() and not commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
         spelled = spelled.str.replace(",", ".")

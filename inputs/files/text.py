@@ -102,7 +102,7 @@ def _lines(path: Path) -> Iterator[str]:
             for line in file:
                 if (size := size + len(line)) > MAX_TABLE_BYTES:
                     raise InputError(too_long)
-                yield line
+                yield line.replace("\N{NO-BREAK SPACE}", " ")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, with tabs or commas between columns.") from None
     except (OSError, EOFError, zlib.error) as error:

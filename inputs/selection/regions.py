@@ -80,7 +80,7 @@ def read_regions(path: str | Path) -> list[Region]:
     is_bed = Path(path).name.lower().endswith((".bed", ".bed.gz"))
     if is_bed:
         rows = [row for _, row in read_rows(path) if not re.match("(track|browser|#?chr|#?chrom)$", row[0].lower())]
-        table = pd.DataFrame(rows).iloc[:, :4].rename(columns=dict(enumerate(HEADINGS)))
+        table = pd.DataFrame([dict(zip(HEADINGS, row, strict=False)) for row in rows])
     else:
         meanings = {spelling: meaning for meaning, spellings in HEADINGS.items() for spelling in spellings}
 
@@ -94,12 +94,12 @@ def read_regions(path: str | Path) -> list[Region]:
         table = table.rename(columns=lambda name: meanings.get(plain(name), name))
     table = table.reindex(columns=list(HEADINGS))
     bounds = [as_counts(table[name], f"Column {name!r} of {path}") for name in ("start", "end")]
-    invalid = table["chromosome"].isna() | (bounds[0] % 1 != 0) | (bounds[1] % 1 != 0)
+    invalid = table["chromosome"].isna() | np.any([(own % 1 != 0) | (own.abs() > FARTHEST) for own in bounds], axis=0)
     if invalid.any() or table.empty:
         raise InputError(
             f"Region {1 + np.argmax([*invalid, True])} of {path} needs a chromosome, and a whole start and end."
         )
-    names = table["name"].where(table["name"] != ".").fillna("")
+    names = [name if isinstance(name, str) and name != "." else "" for name in table["name"]]
     columns = zip(table["chromosome"], bounds[0].astype(int) + is_bed, bounds[1].astype(int), names, strict=True)
     regions = [Region.of(*fields) for fields in columns]
     require_unique(pd.Index([region.name for region in regions]), "region", str(path))

@@ -39,6 +39,7 @@ NUMBERS = {
     "controls": "nctrl ncontrol ncontrols",
     "frequency": "frequency effectallelefrequency eaf a1freq afallele2 freq1",
 }
+ADDITIVE = r"(ADD(-WGR.*|-FIRTH|-SPA)?\.?)?$"
 COUNTS = ("position", "n", "cases", "controls")
 HEADINGS = {meaning: spellings.split() for meaning, spellings in (TEXT | NUMBERS).items()}
 COLUMNS = [*VARIANT_COLUMNS, "rsid", "z", "se", "n", "frequency", "reason"]
@@ -140,7 +141,8 @@ def _standardise(given: dict[str, pd.Series], where: str) -> pd.DataFrame:
         variant = variant.mask(
             nameless, places if "chromosome" in given else absent.index.astype(str).to_series().values
         )
-    additive = text["test"].str.upper().str.match(r"(ADD(-WGR.*|-FIRTH|-SPA)?)?$")
+    tests = pd.Series(text["test"].unique())
+    additive = text["test"].isin(tests[tests.str.normalize("NFKC").str.upper().str.match(ADDITIVE)])
     reason = np.select([~additive, ~np.isfinite(z)], ["not an additive test", "no finite statistic"], "")
     se = (beta / z).abs().where(lambda ratio: (ratio > 0) & (ratio < np.inf), number["se"])
     se = se if "chi_square" in given else number["se"].fillna(se)

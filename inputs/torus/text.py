@@ -154,8 +154,11 @@ def _parse(block: bytes, fields: Fields) -> pl.DataFrame:
     schema = dict(wanted.get(at, (f"unused {at}", pl.String)) for at in range(max(wanted) + 1))
     # Our own heading fixes the number of columns, which polars would otherwise take from the first row.
     heading = "\t".join(schema).encode() + b"\n"
+    ending = b"" if block.endswith(b"\n") else b"\n"  # or polars miscounts a last line that holds a "#"
     options: dict[str, Any] = {"separator": "\t", "quote_char": None, "truncate_ragged_lines": True}
-    return pl.read_csv(heading + block, schema=schema, comment_prefix="#", **options).select(list(fields))
+    return pl.read_csv(b"".join([heading, block, ending]), schema=schema, comment_prefix="#", **options).select(
+        list(fields)
+    )
 
 
 def _blocks(path: Source) -> Iterator[bytes]:

@@ -125,6 +125,8 @@ def test_bgen_counts_the_first_of_several_alleles(tmp_path):
         ("x.tsv", "IID\ts\tt\na\t0.5\t2\nb\tNA\t1\n", ["", ""]),
         ("x.csv", "SNP;a;b\ns;0,5;\nt;2;1\n", ["", ""]),
         ("x.raw", "FID IID PAT MAT SEX PHENOTYPE s_A t_C(/T)\nf a 0 0 1 -9 0.5 2\nf b 0 0 2 -9 NA 1\n", ["A", "C"]),
+        ("x.raw", "s_A t_C PHENOTYPE SEX MAT PAT IID\n0.5 2 1 1 0 0 a\nNA 1 2 2 0 0 b\n", ["A", "C"]),
+        ("x.traw", "f_a f_b ALT COUNTED POS (C)M SNP CHR\n0.5 NA G A 4 0 s 1\n2 1 T C 7 0 t 1\n", ["A", "C"]),
         ("x.traw.gz", "CHR SNP (C)M POS COUNTED ALT f_a b_b\n1 s 0 4 A G 0.5 NA\n1 t 0 7 C T 2 1\n", ["A", "C"]),
     ],
 )

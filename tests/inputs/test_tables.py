@@ -66,7 +66,7 @@ def test_a_code_far_from_the_values_is_missing(read, values, code):
         ("IID;y\na;1,234\nb;2,500\n", "'1,234' for 'a'"),
         ("IID y\na 10%\nb 20%\n", "'10%' for 'a'"),
         ("IID sex\na male\nb Male\n", "may be one"),
-        ("IID,site\na,New York\nb,New\xa0York\n", "may be one"),
+        ("IID,site\na,New York\nb,New  York\n", "may be one"),
         ("IID y y\na 1 2\n", "repeated.*'y'"),
         ("IID y\n", "no rows"),
         ("", "No table"),
@@ -81,3 +81,17 @@ def test_ambiguous_tables_are_refused(read, text, message):
 def test_a_variant_table_does_not_lose_its_first_row_as_a_header(read):
     with pytest.raises(InputError, match="needs a header"):
         read("rs1 geneA\nrs2 geneB\n", "variant")
+
+
+@pytest.mark.parametrize(
+    "row", ["1,200.5;41.5;2,000", "1.200,5;41,5;2.000", "1\xa0200,5;41,5;2 000", "1'200.5;41.5;2'000"]
+)
+def test_thousands_are_read_where_they_are_plain(tmp_path, row):
+    lines = (f"s{k};{value}\n" for k, value in enumerate(row.split(";")))
+    (tmp_path / "y.csv").write_text("IID;y\n" + "".join(lines), encoding="utf-8")
+    assert select(read_table(tmp_path / "y.csv", "sample"), ["y"])["y"].tolist() == [1200.5, 41.5, 2000]
+
+
+def test_a_no_break_space_does_not_split_a_group(tmp_path):
+    (tmp_path / "g.csv").write_text("variant,group\ns,gene one\nt,gene\xa0one\n", encoding="utf-8")
+    assert read_table(tmp_path / "g.csv", "variant", text=True)["group"].tolist() == ["gene one"] * 2
