@@ -30,7 +30,7 @@ def sample_locus(
     width = len(locus.scores)
     guide = proposals(np.exp(tables.log_odds - tables.log_odds.max()), width)
     # Nothing here has the study's own shape, which would have to be compiled anew.
-    padded = Problem(None, Predictors.of(0, np.ones(width)), None, None, guide, np.zeros(0, int), locus)  # type: ignore[arg-type]
+    padded = Problem(None, Predictors.of(0, np.ones(width)), None, None, guide, np.zeros(0, int), locus)
     found = sample(LocusGibbs(), padded, seed, limits, progress)
 
     moments, hidden = found.chain_moments[..., :count], () if locus.learns_sigma else ("sigma",)

@@ -96,7 +96,9 @@ def guided(locus: Locus, ppi: np.ndarray) -> dict[str, np.ndarray]:
     gram, spread, ppi = locus.gram[:count, :count], np.sqrt(locus.norms[:count]), ppi[:count]
     z, leads = locus.scores[:count] / spread, np.argsort(-ppi)[: min(MOST_LEADS, np.sum(ppi > 0.01))]
     links = gram[leads] / spread / spread[leads, None]
-    ridge = np.diag(1 / (ppi[leads] * max(100, np.max(z**2))))
+    # Near enough the posterior mean: each effect shrinks by the chance that neither it nor a proxy is included.
+    doubt = np.maximum(1 - links[:, leads] ** 2 @ ppi[leads], 1 / max(100, np.max(z**2)))
+    ridge = np.diag(doubt / ppi[leads])
     z = (z - np.linalg.solve(links[:, leads] + ridge, z[leads]) @ links).astype(np.float32)
     gains = np.empty(count)
     for block in block_slices(count, count, 2**16):
