@@ -34,12 +34,12 @@ def gram_of(design: Design) -> np.ndarray:
 def _gram(design: Design) -> np.ndarray:
     codes, gram = design.codes, np.zeros((len(design.codes),) * 2)
     if codes.dtype != np.int8 or codes.min() < 0 or codes.max() > 2:
-        for rows in block_slices(*codes.shape, 2**21):
+        for rows in block_slices(len(codes), codes.shape[1], 2**21):
             columns = design._replace(codes=codes[:, rows], covariates=design.covariates[:, rows]).dense()
             gram += columns @ columns.T
         return gram
     # Sums of allele counts over a block are exact in single precision, which is twice as fast.
-    for rows in block_slices(*codes.shape, 2**22):
+    for rows in block_slices(len(codes), codes.shape[1], 2**22):
         counts = codes[:, rows].astype(np.float32)
         gram += counts @ counts.T
     gram -= codes.shape[1] * np.outer(design.centres, design.centres)

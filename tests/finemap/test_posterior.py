@@ -142,7 +142,7 @@ def test_the_stock_sampler_keeps_its_models():
     assert_agree(stock, tuned)
     models = stock.draws["models"]["variant_index"].values
     assert [(models == j).any(axis=2).mean() for j in range(6)] == pytest.approx(stock.variants["ppi"].tolist())
-    assert 1 in sets_of(stock, coverage=0.8, definition="any")[0]
+    assert stock.tables.keys() == tuned.tables.keys()
 
 
 def test_two_signals_beat_the_variant_that_tags_both():

@@ -1,6 +1,7 @@
 """A study handed to the driver as a padded locus, and its posterior brought back to the study's variants."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -30,7 +31,8 @@ def sample_locus(
     width = len(locus.scores)
     guide = proposals(np.exp(tables.log_odds - tables.log_odds.max()), width)
     # Nothing here has the study's own shape, which would have to be compiled anew.
-    padded = Problem(None, Predictors.of(0, np.ones(width)), None, None, guide, np.zeros(0, int), locus)
+    unused: Any = None
+    padded = Problem(unused, Predictors.of(0, np.ones(width)), unused, unused, guide, np.zeros(0, int), locus)
     found = sample(LocusGibbs(), padded, seed, limits, progress)
 
     moments, hidden = found.chain_moments[..., :count], () if locus.learns_sigma else ("sigma",)
