@@ -11,7 +11,7 @@ import pandas as pd
 from priorzoo.inference.chains.driver import Limits, sample
 from priorzoo.inference.exact import enumerate_models
 from priorzoo.inference.finemap.finishing import finish
-from priorzoo.inference.finemap.sampler.chains import sample_locus
+from priorzoo.inference.finemap.sampler.running import sample_locus
 from priorzoo.inference.kernels.compiling import numerics
 from priorzoo.inference.methods import METHODS, choose_kernel
 from priorzoo.inference.results.fit import Fit
@@ -95,7 +95,7 @@ def fit(
         prior = prior.completed(setup.problem.predictors)
         if method == "exact":
             posterior = enumerate_models(prior, likelihood, setup.problem, seed)
-        elif method == "auto" and (found := sample_locus(prior, likelihood, setup.problem, seed, limits)):
+        elif method == "auto" and (found := sample_locus(prior, likelihood, setup.problem, seed, limits, progress)):
             posterior, method = found, "locus"
         else:
             kernel = choose_kernel(prior, likelihood, setup.problem.predictors, method)

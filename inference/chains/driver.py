@@ -226,7 +226,7 @@ class _Run:
     def _has_converged(self) -> bool:
         error = self.tally.errors().max()
         shortfall = max(error / self.limits.tolerance, self._effect_error() / MOST_EFFECT_ERROR) ** 2
-        self.precise = shortfall < 0.8
+        self.precise = shortfall < 0.8 and self.chains.costs.estimate > 0  # free estimates are all kept
         note = f"Error {error:.3f}, to fall under {self.limits.tolerance:g}"
         if shortfall < 1:
             # The worst so far comes first, and spares the others' cost for as long as it fails.

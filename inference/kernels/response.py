@@ -102,12 +102,21 @@ def sparse_share(sparse: Array, background: Array) -> Array:
     return jnp.sum(sparse**2) / (jnp.sum(sparse**2) + jnp.sum(background**2) + 1e-300)
 
 
+def realised_pve(explained: Array, freedom: Array, sigma: Array) -> Array:
+    """The share of the variance left by the covariates that genetic values with this sum of squares have."""
+    return explained / (explained + freedom * sigma**2)
+
+
+def normal_log_likelihood(misfit: Array, freedom: Array, sigma: Array) -> Array:
+    """Of a residual with this sum of squares."""
+    return -(freedom * jnp.log(2 * jnp.pi * sigma**2) + misfit / sigma**2) / 2
+
+
 def describe_fit(likelihood: Likelihood, problem: Problem, genetic: Array, offset: Array, sigma: Array) -> dict:
-    """The likelihood's part of a draw. `pve` is the realised share of the variance left by the covariates."""
-    explained = jnp.sum(genetic**2) / problem.degrees_of_freedom
-    draw = {"pve": explained / (explained + sigma**2), "linear_predictor": (genetic + offset).astype(jnp.float32)}
+    """The likelihood's part of a draw."""
+    freedom, predictor = problem.degrees_of_freedom, genetic + offset
+    draw = {"pve": realised_pve(jnp.sum(genetic**2), freedom, sigma), "linear_predictor": predictor.astype(jnp.float32)}
     if isinstance(likelihood, Probit):
-        return draw | {"log_likelihood": jnp.sum(log_ndtr((2 * problem.trait - 1) * (genetic + offset)))}
-    misfit = jnp.sum((problem.trait - genetic) ** 2) / sigma**2
-    draw["log_likelihood"] = -(problem.degrees_of_freedom * jnp.log(2 * jnp.pi * sigma**2) + misfit) / 2
+        return draw | {"log_likelihood": jnp.sum(log_ndtr((2 * problem.trait - 1) * predictor))}
+    draw["log_likelihood"] = normal_log_likelihood(jnp.sum((problem.trait - genetic) ** 2), freedom, sigma)
     return draw | ({"sigma": sigma} if learns_sigma(likelihood) else {})

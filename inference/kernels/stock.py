@@ -93,12 +93,16 @@ class Stock(Kernel):
             "diverging": hamiltonian.diverging,
             "energy": hamiltonian.energy,
         }
+        sparse = effects
         if "sparse_effect" in sites:
             sparse = sigma * sites["sparse_effect"]["value"]
             draw["sparse_share"] = sparse_share(problem.extras @ sparse, problem.extras @ (effects - sparse))
         if "included" in sites:
             score = sites["included"]["value"]
             draw["model_size"] = score.sum()
+            if layer_of(sites["included"]) == "variant" and "size_limit" in trace:
+                (variants,) = jnp.nonzero(score, size=min(self.prior.size_limit(), len(score)), fill_value=-1)
+                draw |= {"model_variants": variants, "model_effects": sparse[variants] * (variants >= 0)}
             score = score[problem.predictors.membership] if layer_of(sites["included"]) == "group" else score
         elif "scale" in sites:
             score = 1 - 1 / (1 + sites["scale"]["value"] ** 2 * problem.design.norms)

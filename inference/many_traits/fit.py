@@ -90,7 +90,9 @@ class ManyTraitFit(Fit):
         margin = ndtri(0.975) * details["sigma"].values * np.sqrt(1 + estimated.to_numpy())
         index = pd.MultiIndex.from_product([aligned.samples, self.traits["trait"]], names=["sample", "trait"])
         columns = {"prediction": mean, "lower": mean - margin, "upper": mean + margin}
-        return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
+        table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
+        table.attrs = {"matched": int(aligned.present.sum()), "wanted": len(self.variants)}
+        return table
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "not converged"

@@ -1,6 +1,7 @@
 """From a posterior in the kernels' units to a `Fit` in the user's."""
 
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -70,9 +71,14 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
         "largest_mcse": float(posterior.score_errors.max()),
         "mixing": {name: asdict(found) for name, found in posterior.mixing.items()},
         "data": data.record,
-        "versions": {name: version(name) for name in LIBRARIES},
+        "versions": dict(_versions()),
     }
     return Fit(summary, tables, tree, details, data.layout)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
 
 
 def _interval(draws: Any) -> dict[str, float]:

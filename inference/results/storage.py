@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import xarray as xr
 
 from priorzoo.inference.results.folders import SUMMARY
-from priorzoo.inference.results.tsv import write_table
 from priorzoo.inputs.errors import InputError
 
 FORMAT_VERSION = 1
@@ -25,6 +23,10 @@ def write(
     details: xr.Dataset,
     layout: dict[str, Any],
 ) -> None:
+    import polars as pl  # slow to import, and many fits are never saved
+
+    from priorzoo.inference.results.tsv import write_table
+
     path = Path(folder)
     groups = {"details": details.assign(layout=json.dumps(layout))}
     for name, table in tables.items():
