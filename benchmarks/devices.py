@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 import priorzoo as pz
-from priorzoo.inference.chains.driver import Chains
+from priorzoo.inference.chains.ensemble import Chains
 from priorzoo.inference.kernels.compiling import numerics
 from priorzoo.inference.methods import choose_kernel
 from priorzoo.inference.setup import set_up

@@ -30,7 +30,7 @@ class Checkpoints:
     def path(self) -> Path:
         digest = hashlib.sha256()
         for leaf in jax.tree.leaves(self.identity):
-            digest.update(np.ascontiguousarray(leaf))
+            digest.update(np.ascontiguousarray(leaf).data)
         return self.folder / f"{digest.hexdigest()[:32]}.npz"
 
     def load(self) -> Saved | None:
@@ -70,10 +70,11 @@ def restored(name: str, like: Any, arrays: dict[str, np.ndarray]) -> Any:
     """A tree with the structure of `like`, whose arrays may have grown since."""
     leaves, structure = jax.tree.flatten(like)
     found = (arrays[f"{name} {number}"] for number in range(len(leaves)))
-    return structure.unflatten(
-        jax.random.wrap_key_data(new, impl=jax.random.key_impl(old)) if _is_key(old) else new
+    filled = (
+        jax.random.wrap_key_data(jnp.asarray(new), impl=jax.random.key_impl(old)) if _is_key(old) else new
         for old, new in zip(leaves, found, strict=True)
     )
+    return jax.tree.unflatten(structure, filled)
 
 
 def _is_key(leaf: Any) -> bool:

@@ -34,7 +34,7 @@ def numerics(wide: bool = False) -> Iterator[None]:
     small steps in sequence are hundreds of times slower there.
     """
     with ExitStack() as stack:
-        if not wide and jax.config.jax_default_device is None and "cpu" in (jax.config.jax_platforms or "cpu"):
+        if not wide and jax.default_device.value is None and "cpu" in (jax.config.values["jax_platforms"] or "cpu"):
             stack.enter_context(jax.default_device("cpu"))
         stack.enter_context(jax.enable_x64(True))
         stack.enter_context(numpyro.validation_enabled(False))

@@ -22,7 +22,7 @@ from priorzoo.models.likelihood import Gaussian
 
 def test_a_seed_gives_one_result_on_any_number_of_cores(monkeypatch):
     first, other_seed = pz.fit(tiny(), seed=3), pz.fit(tiny(), seed=4)
-    monkeypatch.setattr(driver, "_num_cores", lambda: 1)
+    monkeypatch.setattr(driver, "num_cores", lambda: 1)
     again = pz.fit(tiny(), seed=3)
     pd.testing.assert_frame_equal(first.variants, again.variants, check_exact=True)
     assert first.draws.equals(again.draws)

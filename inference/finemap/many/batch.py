@@ -21,7 +21,7 @@ import pandas as pd
 from dask.base import tokenize
 from tqdm.auto import tqdm
 
-from priorzoo.inference.chains.driver import _num_cores
+from priorzoo.inference.chains.process import num_cores
 from priorzoo.inference.finemap.fitting import finemap, was_interrupted
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.folders import SUMMARY, replacing
@@ -92,7 +92,7 @@ class Batch:
     def _results(self, jobs: Iterator[tuple[str, str, Piece]], most: int) -> Iterator[tuple[str, Fit | str]]:
         """Only a few loci are read and sent at a time, so memory does not grow with their number."""
         first = list(islice(jobs, 2))
-        workers = min(most, self.workers or _num_cores())
+        workers = min(most, self.workers or num_cores())
         if not first or (not self.scheduler and (workers == 1 or len(first) == 1)):
             yield from (_fit_one(*job, self.options) for part in (first, jobs) for job in part)
             return

@@ -14,7 +14,8 @@ import numpy as np
 from scipy.special import expit, logsumexp
 from tqdm.auto import tqdm
 
-from priorzoo.inference.chains.driver import Limits, _interruptions
+from priorzoo.inference.chains.driver import Limits
+from priorzoo.inference.chains.process import interruptions
 from priorzoo.inference.many_traits.posterior import ManyTraitPosterior, Means
 from priorzoo.inference.many_traits.study import Study, Traits
 from priorzoo.inference.many_traits.variational.lattice import Lattice, Layer, make_lattice
@@ -126,7 +127,7 @@ def approximate(prior: PairPrior, study: Study, seed: int, limits: Limits, progr
     bounds: list[float] = []
     problems = [f"The budget of {budget:,} sweeps ran out while the ELBO was still rising."]
     bar = tqdm(desc="Annealing", unit=" sweeps", disable=None if progress is None else not progress, leave=False)
-    with bar, _interruptions() as interrupted:
+    with bar, interruptions() as interrupted:
         for number in range(len(POWERS) + budget):
             bound, change = ascent.step(POWERS[number] if number < len(POWERS) else 1.0)
             bar.update()
