@@ -40,6 +40,7 @@ def _rewrite(folder: Path, summary: dict[str, Any]) -> Any:
         else:
             verdict = pz.report(pz.open_fit(folder), folder / REPORT)
     finally:
+        gc.freeze()
         gc.enable()
     claim(folder, REPORT)
     return verdict

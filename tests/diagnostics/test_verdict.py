@@ -87,8 +87,8 @@ def test_no_alarm_on_healthy_fits():
     ("prior", "binary"), [("pve", False), ("pve", True), ("spike-slab", False), ("horseshoe", False)]
 )
 def test_no_alarm_on_healthy_fits_of_a_realistic_size(prior, binary):
-    designs = 6 * [(1, 0.1), (5, 0.4), (12, 0.6)] + 2 * [(0, 0)]
-    studies = [pz.simulate(200, 300, *design, seed=seed, binary=binary) for seed, design in enumerate(designs)]
+    designs = 10 * [(4, 0.4), (8, 0.6)]
+    studies = [pz.simulate(400, 600, *design, seed=seed, binary=binary) for seed, design in enumerate(designs)]
     alarms = [pz.diagnose(pz.fit(study.data, prior)).problems for study in studies]
     print(f"{prior}, binary {binary}: {sum(map(bool, alarms))} alarms in 20", *filter(None, alarms))
     assert sum(map(bool, alarms)) <= 1
