@@ -31,14 +31,14 @@ def inline_figure(figure: "Figure", description: str) -> Markup:
     pixels = pixels.quantize(method=Image.Quantize.FASTOCTREE)
     # The background's entry is a mean with other pale colours, and would show against the page.
     palette = np.reshape(pixels.getpalette() or (), (-1, 3))
-    palette[pixels.getpixel((0, 0))] = np.asarray(canvas.buffer_rgba())[0, 0, :3]
+    palette[np.asarray(pixels)[0, 0]] = np.asarray(canvas.buffer_rgba())[0, 0, :3]
     pixels.putpalette(palette.ravel().tolist())
     pixels.save(image, "png")
     encoded, width = base64.b64encode(image.getvalue()).decode(), round(PIXELS_PER_INCH * figure.get_figwidth())
     return Markup('<img alt="{}" width="{}" src="data:image/png;base64,{}">').format(description, width, encoded)
 
 
-def format_number(value: float | np.floating) -> str:
+def format_number(value: float) -> str:
     """Three significant digits, or every digit before the point. A missing value is blank."""
     if np.isnan(value):
         return ""
@@ -50,7 +50,7 @@ def sortable_table(table: "pd.DataFrame") -> Markup:
     sides = ["" if kind.kind in "iuf" else ' class="text"' for kind in table.dtypes]
 
     def row(tag: str, cells: Iterable[Any]) -> str:
-        texts = (format_number(cell) if isinstance(cell, float | np.floating) else escape(cell) for cell in cells)
+        texts = (format_number(float(x)) if isinstance(x, float | np.floating) else escape(x) for x in cells)
         return (
             "<tr>" + "".join(f"<{tag}{side}>{text}</{tag}>" for side, text in zip(sides, texts, strict=True)) + "</tr>"
         )
