@@ -1,6 +1,9 @@
 """What the commands share."""
 
 import argparse
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
@@ -28,8 +31,19 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
 
 
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """For a command's last step, in which the garbage collector would only go over the libraries' objects."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def save_with_report(fit: "Fit", folder: Path) -> "Verdict":
-    with replacing(folder) as scratch:
+    with no_collection(), replacing(folder) as scratch:
         fit.write(scratch)
         return pz.report(fit, scratch / REPORT)
 

@@ -1,13 +1,12 @@
 """Write the report of a saved fit again. It needs nothing but the folder."""
 
-import gc
 import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import priorzoo as pz
-from priorzoo.commands.common import REPORT, Parser, save_with_report
+from priorzoo.commands.common import REPORT, Parser, no_collection, save_with_report
 from priorzoo.inference.results.folders import SUMMARY, claim
 from priorzoo.inputs.errors import InputError
 
@@ -31,17 +30,13 @@ def main(argv: list[str]) -> int:
 
 
 def _rewrite(folder: Path, summary: dict[str, Any]) -> Any:
-    gc.disable()  # it would spend a tenth of the time on the libraries' objects, and find next to nothing
-    try:
+    with no_collection():
         if summary.get("model") == "torus":
             from priorzoo.diagnostics.torus import open_description, report_torus
 
             verdict = report_torus(open_description(folder), folder / REPORT)
         else:
             verdict = pz.report(pz.open_fit(folder), folder / REPORT)
-    finally:
-        gc.freeze()
-        gc.enable()
     claim(folder, REPORT)
     return verdict
 
