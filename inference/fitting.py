@@ -95,15 +95,15 @@ def fit(
         prior = prior.completed(setup.problem.predictors)
         if method == "exact":
             posterior = enumerate_models(prior, likelihood, setup.problem, seed)
-        elif method == "auto" and (found := sample_locus(prior, likelihood, setup.problem, seed, limits, progress)):
+        elif method == "auto" and (found := sample_locus(prior, likelihood, setup, seed, limits, progress)):
             posterior, method = found, "locus"
         else:
             kernel = choose_kernel(prior, likelihood, setup.problem.predictors, method)
             method = "gibbs" if kernel.tuned else "nuts"
             run = partial(sample, kernel, seed=seed, limits=limits, progress=progress)
-            posterior = through_square_root(run, setup.problem, likelihood)
+            posterior = through_square_root(run, setup, likelihood)
         options = {"method": method, "seed": int(seed), "chains": len(posterior.chain_moments), "tolerance": tolerance}
-        options |= {"standardize": standardize, "intercept": intercept, "known_sigma": sigma}
+        options |= {"standardize": standardize, "intercept": intercept, "known_sigma": sigma, "max_steps": max_steps}
         return finish(label(posterior, data, prior, setup, options), data, setup.problem.design)
 
 

@@ -109,7 +109,9 @@ def _is_free_of_the_model(prior: TwoGroup, _: None) -> Array:
         return prior.slab_and_background(included_variance, 10.0)
 
     one, other = (replay(scales, variance, _probe(scales, 1.0)["shared"]) for variance in (1.0, 7.0))
-    return _all_close([(one.log_density(), other.log_density()), (one.result[1], other.result[1])])
+    # A distribution that the user made outside a fit has its constants in single precision.
+    same_density = jnp.allclose(one.log_density(), other.log_density(), rtol=1e-5, atol=1e-3)
+    return same_density & _all_close([(one.result[1], other.result[1])])
 
 
 def _is_level_within_groups(prior: ScaleMixture, predictors: Predictors) -> Array:

@@ -9,6 +9,7 @@ from scipy.sparse import csc_array
 from priorzoo.inference.kernels.design import Design
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.posterior import Posterior
+from priorzoo.inference.setup import Setup
 from priorzoo.inputs.genotypes import allocate, block_slices, centre
 from priorzoo.models.likelihood import Gaussian, Likelihood
 
@@ -74,12 +75,13 @@ def fitted_values(design: Design, effects: np.ndarray) -> np.ndarray:
     return values.reshape(*effects.shape[:-1], -1)
 
 
-def through_square_root(sample: Callable[[Problem], Posterior], problem: Problem, likelihood: Likelihood) -> Posterior:
-    """`sample(problem)`, on the square-root design if the trait is continuous and the samples are many."""
+def through_square_root(sample: Callable[[Problem], Posterior], setup: Setup, likelihood: Likelihood) -> Posterior:
+    """`sample(setup.problem)`, on the square-root design if the trait is continuous and the samples are many."""
+    problem = setup.problem
     design, (count, num_rows) = problem.design, problem.design.codes.shape
     if not isinstance(likelihood, Gaussian) or num_rows < max(FEWEST_SAMPLES, TALL * count) or count > MOST_VARIANTS:
         return sample(problem)
-    gram, scores = gram_of(design), scores_of(problem)
+    gram, scores = gram_of(design), setup.scores
     spread = np.sqrt(design.norms)
     spectrum, axes = np.linalg.eigh(gram / spread / spread[:, None])
     kept = spectrum > 1e-12 * spectrum[-1]

@@ -7,7 +7,7 @@ import numpy as np
 from priorzoo.inference.finemap.credible import candidates_of
 from priorzoo.inference.kernels.design import Design
 from priorzoo.inference.results.fit import Fit
-from priorzoo.inference.results.labelling import _interval
+from priorzoo.inference.results.summary import interval
 from priorzoo.inference.square_root import gram_of, is_kept
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.genotypes import block_slices
@@ -61,6 +61,6 @@ def _for_summary(fit: Fit, data: SummaryData) -> Fit:
         # Sigma then stands for the trait's whole spread and the error of the LD, not for what the variants leave.
         relative = draws["posterior"]["pve"] / (1 - draws["posterior"]["pve"])
         draws["posterior"]["pve"] = (relative * (data.known_sigma / data.trait_scale) ** 2).clip(max=1)
-        summary = summary | {"pve": _interval(draws["posterior"]["pve"])}
+        summary = summary | {"pve": interval(draws["posterior"]["pve"])}
     details = fit.details.assign(mean=("variant", data.means), intercept=0 * fit.details["intercept"])
     return Fit(summary, fit.tables | {"marginal": data.marginal, "suspects": data.suspects}, draws, details, fit.layout)

@@ -76,9 +76,6 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
     return Fit(summary, tables, tree, details, data.layout)
 
 
-_interval = interval
-
-
 def _leads(score: np.ndarray, posterior: Posterior, setup: Setup) -> np.ndarray:
     """Each variant's lead (variant,). With no models to make signals of, only what the chains dispute is clustered."""
     if "model_variants" in posterior.draws:

@@ -72,6 +72,3 @@ def _unpacked(stored: np.ndarray) -> Any:
 def plain(column: pd.Series) -> np.ndarray:
     """Numbers or text, which both polars and netCDF take."""
     return column.to_numpy() if column.dtype.kind in "iuf" else column.to_numpy(str)
-
-
-_plain = plain

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +18,7 @@ from priorzoo.models.zoo import PRIORS, name_of
 
 LIBRARIES = ("priorzoo", "jax", "numpyro", "numpy", "arviz-stats")
 CITATION = re.compile(r"\(([A-Z][^()]* (?:19|20)\d\d\b[^()]*)\)")
+_version = cache(version)
 
 
 def summarise(problems: list[str], found: dict[str, Any], prior: Prior, run: dict[str, Any], data: Data) -> dict:
@@ -31,7 +33,7 @@ def summarise(problems: list[str], found: dict[str, Any], prior: Prior, run: dic
         "prior": described | {"source": cited[1] if cited else None},
         **run,
         "data": data.record,
-        "versions": {name: version(name) for name in LIBRARIES},
+        "versions": {name: _version(name) for name in LIBRARIES},
     }
 
 

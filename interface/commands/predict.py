@@ -1,7 +1,7 @@
 """Predict new samples from a saved fit, or write its weights for PLINK's --score."""
 
-import os
 import re
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +9,7 @@ import polars as pl
 
 import priorzoo as pz
 from priorzoo.commands.common import Parser
+from priorzoo.inference.results.atomic import write_whole
 from priorzoo.inference.results.tsv import write_table
 from priorzoo.inputs.errors import InputError
 
@@ -49,7 +50,7 @@ def main(argv: list[str]) -> int:
         options = ["1 2 header-read", *options, f"--score-col-nums 3-{2 + effects.shape[1]}"]
     elif args.weights:
         tables[args.weights], options = weights(fit.variants), ["1 2 3 header", *options]
-    _write(tables)
+    write_whole({path: partial(write_table, pl.DataFrame(table.to_dict("list"))) for path, table in tables.items()})
     if args.out:
         print(f"Predictions: {args.out}")
     if args.weights:
@@ -67,18 +68,3 @@ def _check_replaceable(path: Path, headings: str) -> None:
         pass
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-
-
-def _write(tables: dict[Path, pd.DataFrame]) -> None:
-    scratch = {path: Path(f"{path}.{os.getpid()}.part") for path in tables}
-    try:
-        for path, table in tables.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_table(pl.DataFrame(table.to_dict("list")), scratch[path])
-        for path, part in scratch.items():
-            part.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        for part in filter(Path.exists, scratch.values()):
-            part.unlink()

@@ -106,7 +106,7 @@ def main(argv: list[str]) -> int:
     # Files come first, so that they are written even if the reader of standard output stops early.
     _write_files(fit, options)
     if options.out is not None:
-        pz.save_torus(fit, options.out, options.alpha, exact)
+        pz.save_torus(fit, options.out, options.alpha, exact, ["priorzoo", "torus", *argv])
     _print(fit, options)
     if exact is not None:
         table = exact.annotations.to_string(index=False, float_format="{:.3f}".format)

@@ -60,3 +60,7 @@ def test_the_exact_method_refuses_what_it_cannot_integrate():
     for prior in (pz.SpikeSlab(inclusion=Scaled()), Penalised()):
         with pytest.raises(pz.InputError, match="The exact method"):
             pz.fit(tiny(), prior, method="exact")
+
+
+def test_a_distribution_made_in_single_precision_keeps_the_tuned_kernel():
+    assert pz.fit(tiny(), pz.PVE(heritability=dist.Beta(2, 2)), method="exact").converged

@@ -18,7 +18,7 @@ from priorzoo.inference.finemap.many.batch import Batch, gather
 from priorzoo.inference.finemap.many.scan import scan, z_scores
 from priorzoo.inference.results.fit import Fit, open_fit
 from priorzoo.inference.results.folders import CONTENTS, SUMMARY, check_writable, replacing
-from priorzoo.inference.results.storage import FORMAT_VERSION, _plain
+from priorzoo.inference.results.storage import FORMAT_VERSION, plain
 from priorzoo.inference.results.tsv import write_table
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
@@ -131,7 +131,7 @@ def finemap_each(
     with replacing(out) as scratch:
         gather(outcomes, scratch / FITS)
         for name, table in tables.items():
-            write_table(pl.DataFrame({key: _plain(column) for key, column in table.items()}), scratch / f"{name}.tsv")
+            write_table(pl.DataFrame({key: plain(column) for key, column in table.items()}), scratch / f"{name}.tsv")
         (scratch / SUMMARY).write_text(json.dumps(collection.summary, indent=2) + "\n", encoding="utf-8")
         if decorate:
             decorate(collection, scratch)

@@ -12,6 +12,7 @@ from priorzoo.inference.finemap.sampler.tabulate import PriorTables, make_locus,
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import learns_sigma
 from priorzoo.inference.posterior import Posterior
+from priorzoo.inference.setup import Setup
 from priorzoo.inference.square_root import fitted_values, predictor_stride
 from priorzoo.models.likelihood import Gaussian, Likelihood
 from priorzoo.models.predictors import Predictors
@@ -21,13 +22,14 @@ DRAWS_PER_PREDICTOR = 2
 
 
 def sample_locus(
-    prior: Prior, likelihood: Likelihood, problem: Problem, seed: int, limits: Limits, progress: bool | None
+    prior: Prior, likelihood: Likelihood, setup: Setup, seed: int, limits: Limits, progress: bool | None
 ) -> Posterior | None:
     """Sample until the stopping rule holds. None if the prior or the study needs the general kernels."""
+    problem = setup.problem
     tables = tabulate(prior, problem.predictors) if isinstance(likelihood, Gaussian) else None
     if tables is None:
         return None
-    locus, count = make_locus(problem, tables, learns_sigma(likelihood)), problem.predictors.count
+    locus, count = make_locus(setup, tables, learns_sigma(likelihood)), problem.predictors.count
     width = len(locus.scores)
     guide = proposals(np.exp(tables.log_odds - tables.log_odds.max()), width)
     # Nothing here has the study's own shape, which would have to be compiled anew.

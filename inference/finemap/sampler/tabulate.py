@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import logit, logsumexp
 
 from priorzoo.inference.finemap.sampler.locus import LANES, Locus
-from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.methods import obstacle
 from priorzoo.inference.quadrature import Nodes, log_joint, nodes
-from priorzoo.inference.square_root import gram_of, scores_of
+from priorzoo.inference.setup import Setup
+from priorzoo.inference.square_root import gram_of
 from priorzoo.inputs.genotypes import allocate, block_slices
 from priorzoo.models.predictors import Predictors
 from priorzoo.models.prior import Prior, TwoGroup
@@ -63,13 +63,14 @@ def _tabulate(prior: TwoGroup, most: int, num_samples: int, variances: bytes) ->
     return PriorTables(joint, {}, logit(inclusion.results[0]), slab)
 
 
-def make_locus(problem: Problem, tables: PriorTables, learns_sigma: bool) -> Locus:
+def make_locus(setup: Setup, tables: PriorTables, learns_sigma: bool) -> Locus:
+    problem = setup.problem
     count, capacity = problem.predictors.count, max(FEWEST_SLOTS, len(tables.joint) + 1)
     # Two widths to an octave, so that loci of different sizes share a few compiled sweeps.
     width = LANES * math.ceil(2 ** (math.ceil(2 * math.log2(max(count, 64))) / 2) / LANES)
     gram, scores = allocate(width, width, np.float64), np.zeros(width)
     gram[count:], gram[:, count:] = 0, 0
-    gram[:count, :count], scores[:count] = gram_of(problem.design), scores_of(problem)
+    gram[:count, :count], scores[:count] = gram_of(problem.design), setup.scores
 
     def padded(values: np.ndarray, length: int, filler: float) -> np.ndarray:
         return np.pad(values.astype(float), (0, length - len(values)), constant_values=filler)
