@@ -11,7 +11,7 @@ from priorzoo.inputs.genotypes import block_slices, centre
 from priorzoo.models.predictors import Array
 
 PARTNER_CORRELATION = 0.5
-LEAD_IMPORTANCE = 0.004
+LEAD_IMPORTANCE, SIGNAL_IMPORTANCE = 0.004, 0.02
 MOST_CANDIDATES = 2048
 CLUMPING_VALUES = 2**26  # candidates times samples
 CLUMPING_PRODUCTS = 2**37  # leads times variants times samples
@@ -25,6 +25,8 @@ class Guide(NamedTuple):
         places: (variant,) its inverse.
         first, last: (place,) the cluster covers places first <= . < last.
         cumulative: (place + 1,) proposal probabilities summed over earlier places.
+        favoured: (variant,) whether it stands out from the bulk; `num_favoured` do.
+        surest: the largest PPI or weight.
     """
 
     variants: Array
@@ -32,6 +34,9 @@ class Guide(NamedTuple):
     first: Array
     last: Array
     cumulative: Array
+    favoured: Array
+    num_favoured: Array
+    surest: Array
 
     def mass(self, first: Array, last: Array) -> Array:
         return at(self.cumulative, last) - at(self.cumulative, first)
@@ -60,12 +65,16 @@ def make_guide(importance: np.ndarray, leads: np.ndarray) -> Guide:
     variants = np.argsort(leads, kind="stable")
     ordered = leads[variants]
     cumulative = np.concatenate([[0], np.cumsum(weights[variants])])
+    favoured = (importance > SIGNAL_IMPORTANCE) & (weights > 2.5 * weights.mean())
     return Guide(
         variants,
         np.argsort(variants, kind="stable"),
         np.searchsorted(ordered, ordered, "left"),
         np.searchsorted(ordered, ordered, "right"),
         cumulative / cumulative[-1],
+        favoured,
+        favoured.sum(),
+        importance.max(),
     )
 
 

@@ -1,6 +1,7 @@
 """Collapsed discrete Gibbs for priors with a point mass at zero."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +12,7 @@ from jax.scipy.special import logit
 
 from priorzoo.inference.kernels.base import Costs, Kernel
 from priorzoo.inference.kernels.design import at
-from priorzoo.inference.kernels.metropolis import Clock, first_strides, metropolis
+from priorzoo.inference.kernels.metropolis import Clock, accepts, first_strides, jump, metropolis
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import (
     Response,
@@ -21,11 +22,12 @@ from priorzoo.inference.kernels.response import (
     update_liabilities,
     update_sigma,
 )
-from priorzoo.inference.kernels.sites import Latents, Replay, draw_latents, replay
+from priorzoo.inference.kernels.sites import Latents, Replay, choose, draw_latents, replay
 from priorzoo.inference.kernels.two_group.background import Rotated, find_background
 from priorzoo.inference.kernels.two_group.page import Target, blank_page, draw_effects, enter, wander
 from priorzoo.inference.kernels.two_group.rao_blackwell import conditional_moments, expected_visits
 from priorzoo.inference.kernels.two_group.sparse import Sparse, log_slab_density
+from priorzoo.inference.kernels.two_group.thinning import follow_inclusion
 from priorzoo.models.likelihood import Probit
 from priorzoo.models.predictors import Array
 from priorzoo.models.prior import TwoGroup
@@ -89,17 +91,16 @@ class CollapsedGibbs(Kernel):
         return self.described(state, problem)
 
     def advance(self, state: CollapsedState, problem: Problem) -> CollapsedState:
-        keys = jax.random.split(state.rng_key, 5)
-        seen, residual, target_axes = problem, state.response.residual, None
+        keys = jax.random.split(state.rng_key, 6)
+        seen, target, residual, target_axes = problem, state.response.target, state.response.residual, None
         if self.prior.has_background:
             binary, background = isinstance(self.likelihood, Probit), problem.extras
             target_axes = background.coordinates(state.response.target) if binary else state.background[2]
             whitened = background.whitened(self._scales(state.slab, 1.0, problem).result[1])
-            seen, residual = (
-                problem._replace(design=whitened),
-                whitened.weights * target_axes - state.model.times(whitened),
-            )
-        state = self._update_inclusion(self._update_model(state, seen, residual, keys[0]), problem, keys[1])
+            seen, target = problem._replace(design=whitened), whitened.weights * target_axes
+            residual = target - state.model.times(whitened)
+        state, residual = self._update_model(state, seen, residual, keys[0])
+        state = self._update_inclusion(self._update_size(state, seen, target, residual, keys[5]), problem, keys[1])
         state = self._update_scales(state, problem, target_axes, keys[2])
         response, factor = update_liabilities(self.likelihood, state.response, problem, keys[3])
         model = state.model._replace(effects=factor * state.model.effects)
@@ -171,7 +172,7 @@ class CollapsedGibbs(Kernel):
         log_odds = logit(replay(self.prior.probability, problem.predictors, state.inclusion).result)
         return lambda variant: at(log_odds, variant) if jnp.ndim(log_odds) else log_odds
 
-    def _update_model(self, state: CollapsedState, problem: Problem, residual: Array, key: Array) -> CollapsedState:
+    def _update_model(self, state: CollapsedState, problem: Problem, residual: Array, key: Array) -> tuple:
         """Cut the genome into stretches of equal proposal weight, at a random offset, and renew each as a page.
 
         The number of pages must not depend on the model that they change. So model sizes are cut at random into
@@ -216,9 +217,39 @@ class CollapsedGibbs(Kernel):
 
         zero = jnp.zeros((), int)
         start = (state.model, residual, zero, zero)
-        model, _, _, peak = lax.fori_loop(0, num_pages + ~whole, renew, start)
+        model, residual, _, peak = lax.fori_loop(0, num_pages + ~whole, renew, start)
         cramped = state.cramped | (peak >= capacity) & (capacity < self._most(count))
-        return state._replace(model=model, cramped=cramped)
+        return state._replace(model=model, cramped=cramped), residual
+
+    def _update_size(
+        self, state: CollapsedState, problem: Problem, target: Array, residual: Array, key: Array
+    ) -> CollapsedState:
+        """A learned probability that all variants share, together with the model."""
+        sigma, probability = state.response.sigma, partial(replay, self.prior.probability, problem.predictors)
+        learned = [latent.dtype for latent in state.inclusion.values()] == [float]
+        if self.prior.zellner or not learned or jnp.ndim(probability(state.inclusion).result):
+            return state
+
+        def slab(variance: Array) -> Array:
+            return self._scales(state.slab, variance, problem).result[0]
+
+        def move(number: Array, carry: tuple) -> tuple:
+            (model, latents, misfit), keys = carry, jax.random.split(jax.random.fold_in(key, number))
+            width, direction, test = jax.random.uniform(keys[0], (3,))
+            proposal = {name: u + jump(direction) * 0.25 * 10**width for name, u in latents.items()}
+            old, new = probability(latents), probability(proposal)
+            model, log_ratio = follow_inclusion(
+                model, problem, old.result, new.result, slab, self.prior.grid(), sigma, keys[1]
+            )
+            allowed = model.size <= min(len(model.variants), self._most(problem.predictors.count))
+            moved = jnp.sum((target - model._replace(size=allowed * model.size).times(problem.design)) ** 2)
+            log_ratio += new.log_density() - old.log_density() + (misfit - moved) / (2 * sigma**2)
+            return choose(allowed & accepts(test, log_ratio), (model, proposal, moved), carry)
+
+        # With no clear signal, the size is by far the slowest direction.
+        num_moves = jnp.where(problem.guide.surest < 0.5, 12, 1)
+        model, latents, _ = lax.fori_loop(0, num_moves, move, (state.model, state.inclusion, jnp.sum(residual**2)))
+        return state._replace(model=model, inclusion=latents)
 
     def _log_model_prior(self, inclusion: Latents, model: Sparse, problem: Problem) -> Array:
         run = replay(self.prior.probability, problem.predictors, inclusion)

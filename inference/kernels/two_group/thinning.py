@@ -1,0 +1,70 @@
+"""A move of the inclusion probability that takes the model's size with it.
+
+Given the model, that probability can change by only 1 / sqrt(size), which is slow where the data say little, as for a
+null trait. Here the variants that the guide does not favour follow it as their prior would: they are thinned at random
+if it falls, and joined by new ones if it rises. Their effects follow the slab, and the favoured ones stay as they are.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from priorzoo.inference.kernels.design import at, put
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.kernels.two_group.sparse import Sparse, log_slab_density
+from priorzoo.models.predictors import Array
+
+
+def follow_inclusion(
+    model: Sparse,
+    problem: Problem,
+    old: Array,
+    new: Array,
+    slab: Callable[[Array], Array],
+    grid: tuple[float, ...],
+    sigma: Array,
+    key: Array,
+) -> tuple[Sparse, Array]:
+    """The model once the probability goes from `old` to `new`, and its log prior and Hastings ratio.
+
+    `slab` maps the included variance to the slab's scale. A model that outgrows its arrays has a size past their length.
+    """
+    guide, count, capacity = problem.guide, problem.predictors.count, len(model.variants)
+    before, (death_key, birth_key) = slab(model.variance(problem.predictors)), jax.random.split(key)
+
+    def survive(carry: tuple, variant: Array, effect: Array, factor: Array) -> tuple:
+        kept, num_held, energy = carry
+        held = at(guide.favoured, variant)
+        stays = held | (old * jax.random.uniform(jax.random.fold_in(death_key, variant)) < new)
+        return kept.appended(variant, effect, factor, stays), num_held + held, energy + held * (effect / factor) ** 2
+
+    kept, num_held, energy = model.fold(survive, (model._replace(size=0 * model.size), 0 * model.size, 0.0))
+
+    # The gaps between candidates are geometric, so the cost does not grow with the number of variants.
+    def be_born(carry: tuple) -> tuple:
+        grown, last = carry
+        own = jax.random.fold_in(birth_key, last + 1)
+        (gap, point), noise = jax.random.uniform(own, (2,)), jax.random.normal(jax.random.fold_in(own, 1))
+        variant = last + 1 + jnp.minimum(jnp.log1p(-gap) / (jnp.log1p(-new) - jnp.log1p(-old)), count).astype(int)
+        free = model.fold(
+            lambda free, other, *_: free & (other != variant), (variant < count) & ~at(guide.favoured, variant)
+        )
+        factor = at(np.array(grid), (point * len(grid)).astype(int))
+        return grown.appended(variant, sigma * before * factor * noise, factor, free), variant
+
+    def is_open(carry: tuple) -> Array:
+        return (new > old) & (carry[1] < count) & (carry[0].size <= capacity)
+
+    grown = lax.while_loop(is_open, be_born, (kept, -jnp.ones((), int)))[0]
+    after = slab(grown.variance(problem.predictors))
+
+    def rescale(position: Array, effects: Array) -> Array:
+        held = at(guide.favoured, at(grown.variants, position))
+        return put(effects, position, at(effects, position) * jnp.where(held, 1, after / before))
+
+    log_ratio = num_held * jnp.log(new / old) + (guide.num_favoured - num_held) * (jnp.log1p(-new) - jnp.log1p(-old))
+    log_ratio += log_slab_density(num_held, energy, after, sigma) - log_slab_density(num_held, energy, before, sigma)
+    return grown._replace(effects=lax.fori_loop(0, grown.size, rescale, grown.effects)), log_ratio
