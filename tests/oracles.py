@@ -77,3 +77,20 @@ def normal_means(y, global_scales, local_scales):
         np.sum(posterior * x, axis=(0, 1)) for x in (weight * y, weight + (weight * y) ** 2, weight)
     )
     return mean, np.sqrt(square - mean**2), weight
+
+
+def mixed_model(X, y):
+    """The REML heritability with the kinship of centred genotypes, and the realised PVE that it implies.
+
+    The first is a ratio of variance components. The second is the share of this sample's variance, from the mean sum
+    of squares of the genetic values given y. They differ among relatives, whose kinship has a few large eigenvalues.
+    """
+    X, y = X - X.mean(axis=0), y - y.mean()
+    spectrum, axes = (found[..., 1:] for found in np.linalg.eigh(X @ X.T / np.mean(np.sum(X**2, axis=1))))
+    squares, shares = (y @ axes) ** 2, np.linspace(0.001, 0.999, 999)[:, None]
+    variances = shares * spectrum + 1 - shares
+    totals = np.mean(squares / variances, axis=1)
+    best = np.argmin(np.log(totals) + np.log(variances).mean(axis=1))
+    noise, kept = totals[best] * (1 - shares[best, 0]), shares[best] * spectrum / variances[best]
+    explained = np.mean(kept**2 * squares + kept * noise)
+    return shares[best, 0], explained / (explained + noise)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import oracles
 import pandas as pd
 import pytest
 
@@ -60,5 +61,9 @@ def test_bslmm_on_the_mice(study, public_data):
     print(whole.pve, whole.summary["sparse_share"], f"test correlation {correlation:.3f}", sep="\n")
     assert whole.converged
     assert trained.converged
-    assert whole.pve["mean"] == pytest.approx(0.61, abs=0.05)  # the mixed model's
+    data = study("mice")
+    heritability, realised = oracles.mixed_model(data.genotypes.centred().T, data.trait)
+    assert heritability == pytest.approx(0.61, abs=0.005)  # as published for the mixed model
+    assert float(whole.draws["posterior"]["heritability"].mean()) == pytest.approx(0.61, abs=0.05)
+    assert whole.pve["mean"] == pytest.approx(realised, abs=0.05)
     assert correlation >= 0.54  # GBLUP's
