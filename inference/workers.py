@@ -4,6 +4,7 @@ import logging
 import pickle
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
@@ -20,10 +21,11 @@ from dask.system import CPU_COUNT
 
 from priorzoo.inputs.errors import InputError
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS, RESTART_SECONDS = 10, 120
 DIED = "Its worker died, most likely for want of memory."
 SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1 TB",
+    "distributed.scheduler.allowed-failures": 1,  # of a local scheduler
     # These serve the dashboard, and wake each process a hundred times a second.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
@@ -75,7 +77,9 @@ def _spread(client: Any, jobs: Iterator[tuple[Key, Callable[[], Any]]], killed: 
 
     try:
         top_up()
-        for future in running:
+        while sent:
+            _wait(client, running)
+            future = next(running)
             key, job = sent.pop(future.key)
             try:
                 yield key, future.result()
@@ -86,6 +90,17 @@ def _spread(client: Any, jobs: Iterator[tuple[Key, Callable[[], Any]]], killed: 
         raise InputError(f"A worker lacks a package that it needs: {error}.") from None
     except (CancelledError, OSError) as error:
         raise InputError(f"The Dask scheduler was lost ({error}). The same command resumes.") from None
+
+
+def _wait(client: Any, running: Any) -> None:
+    """A local worker that dies as it starts is not started again. A cluster's workers may take hours to come."""
+    last_seen = time.monotonic()
+    while not running.has_ready():
+        time.sleep(0.02)
+        if client.cluster is None or client.cluster.scheduler.workers:
+            last_seen = time.monotonic()
+        elif time.monotonic() - last_seen > RESTART_SECONDS:
+            raise InputError("All workers have died, most likely for want of memory. Resume with fewer workers.")
 
 
 def _run_pickled(job: bytes) -> Any:

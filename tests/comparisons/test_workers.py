@@ -10,7 +10,7 @@ from functools import partial
 
 import psutil
 import pytest
-from distributed import LocalCluster
+from distributed import LocalCluster, get_worker
 from pandas.testing import assert_frame_equal
 
 import priorzoo as pz
@@ -65,8 +65,23 @@ def test_a_scheduler_that_loses_a_worker_gives_the_table_of_one_process(cluster,
 
 @pytest.mark.validate
 def test_a_job_that_kills_its_workers_takes_no_other_with_it():
-    jobs = [(number, partial(os._exit, 1) if number == 1 else partial(time.sleep, 0.3)) for number in range(8)]
+    def deadly():
+        time.sleep(2)
+        os._exit(1)
+
+    jobs = [(number, deadly if number == 1 else partial(time.sleep, 0.3)) for number in range(8)]
     assert dict(run_jobs(iter(jobs), None, 2)) == dict.fromkeys(range(8)) | {1: DIED}
+
+
+@pytest.mark.validate
+def test_a_run_with_no_worker_left_ends_in_a_message(monkeypatch):
+    def leave():
+        get_worker().loop.add_callback(get_worker().close)
+        time.sleep(5)
+
+    monkeypatch.setattr("priorzoo.inference.workers.RESTART_SECONDS", 1)
+    with pytest.raises(pz.InputError, match="All workers have died"):
+        list(run_jobs(iter(enumerate([leave] * 4)), None, 2))
 
 
 @pytest.mark.validate
