@@ -71,7 +71,9 @@ def conclusions(comparison: "Comparison", scenario: str) -> list[str]:
     rates, level = means[(means["metric"] == "realised_fdr") & means["method"].isin(claims)], comparison.summary["fdr"]
     if len(over := rates[rates["mean"] - margins(rates) > level]):
         named = ", ".join(f"{name} ({mean:.2f})" for name, mean in zip(over["method"], over["mean"], strict=True))
-        lines.append(f"Counting each proxy as false, the FDR is clearly over the nominal {level:g} for {named}.")
+        lines.append(
+            f"With proxies and any background as false, the FDR is clearly over the nominal {level:g} for {named}."
+        )
     biases = means[means["metric"].isin(COEFFICIENTS)]
     for bias in biases[biases["mean"].abs() > margins(biases)].itertuples():
         side = "low" if bias.mean < 0 else "high"
