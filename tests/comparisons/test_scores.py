@@ -173,3 +173,14 @@ def test_torus_underestimates_the_intercept_where_loci_hold_several_signals():
     values = values.set_index("metric")["value"]
     assert values["enrichment_error"] == pytest.approx(fit.coefficients[1] - 1)
     assert values["average_precision"] == pytest.approx(average_precision_score(first.effects.ravel() != 0, fit.pips))
+
+
+def test_a_prior_predicts_the_folds_of_a_real_trait_with_its_covariates():
+    X, age, y = with_covariate(False, 200, 6)
+    exact = {"prior": "spike-slab", "inclusion": 0.2, "slab_scale": 0.5, "method": "exact"}
+    study = {"scenario": {"real": {"data": pz.Data(X, y, age), "folds": 2}}, "method": {"exact": exact} | BASELINES}
+    found = pz.compare(study, workers=1)
+    assert found.converged
+    # The signal explains a fifth of what age leaves.
+    assert found.table("prediction_error").loc["real", "exact"].item() == pytest.approx(0.79, abs=0.15)
+    assert found.findings.iloc[0][["variant", "methods"]].tolist() == ["0", "exact, lasso, marginal"]
