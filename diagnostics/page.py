@@ -61,13 +61,14 @@ def sortable_table(table: "pd.DataFrame") -> Markup:
     )
 
 
-def render(template_name: str, path: str | os.PathLike[str], **values: Any) -> None:
-    """Write one page, whole or not at all."""
+def render(template: str | Path, path: str | os.PathLike[str], **values: Any) -> None:
+    """Write one page, whole or not at all, from a template here or one at a path, which may extend those here."""
+    here = Path(__file__).parent / "templates"
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        loader=jinja2.FileSystemLoader([(here / template).parent, here]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
     templates.filters.update(figure=inline_figure, table=sortable_table, number=format_number)
-    page = templates.get_template(template_name).render(**values)
+    page = templates.get_template(Path(template).name).render(**values)
     write_whole({Path(path): lambda scratch: scratch.write_text(page, encoding="utf-8")})

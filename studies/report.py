@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
@@ -25,17 +24,10 @@ CONTESTS = {
 
 
 def write_report(comparison: "Comparison", path: str | os.PathLike[str]) -> None:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([Path(__file__).parent, Path(page.__file__).parent / "templates"]),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    templates.filters.update(figure=page.inline_figure, table=page.sortable_table)
-    template: Any = templates.get_template("study.html")
     fits, summary, used = comparison.fits, comparison.summary, set(comparison.results["metric"])
     methods = [(name, about["definition"], about["rule"]) for name, about in summary["methods"].items()]
     page.render(
-        template,
+        Path(__file__).with_name("study.html"),
         path,
         summary=summary,
         verdict=verdict(comparison),
