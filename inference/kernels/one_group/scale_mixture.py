@@ -113,10 +113,11 @@ class ScaleMixtureGibbs(Kernel):
         return super().guide(problem, (scores - (len(scores) > 100) * min(0.5, np.quantile(scores, 0.75))).clip(0))
 
     def wants_leaps(self, problem: Problem, scores: Array) -> bool:
-        """If the bulk of the variants fits a good part of the samples between them."""
+        """If the bulk of the variants fits a good part of the samples between them, or less if nothing stands out."""
         count, num_samples = problem.design.codes.shape
         affordable = num_samples <= min(MOST_LEAP_SAMPLES, 2 * count)
-        return affordable and count * float(np.median(scores)) > num_samples / 3
+        bulk = count * float(np.median(scores))
+        return affordable and bulk > num_samples / (20 if bulk > 0.95 * np.sum(scores) else 3)
 
     def leaper(self) -> Kernel:
         return Leaps(self.prior, self.likelihood, self.unit)

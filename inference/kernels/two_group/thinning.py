@@ -30,7 +30,7 @@ def follow_inclusion(
 ) -> tuple[Sparse, Array]:
     """The model once the probability goes from `old` to `new`, and its log prior and Hastings ratio.
 
-    `slab` maps the included variance to the slab's scale. A model that outgrows its arrays has a size past their length.
+    `slab` maps the included variance to the slab's scale. The model's size may come out past its capacity.
     """
     guide, count, capacity = problem.guide, problem.predictors.count, len(model.variants)
     before, (death_key, birth_key) = slab(model.variance(problem.predictors)), jax.random.split(key)
