@@ -11,7 +11,7 @@ import pandas as pd
 from priorzoo.inference.chains.driver import Limits, sample
 from priorzoo.inference.exact import enumerate_models
 from priorzoo.inference.finemap.finishing import finish
-from priorzoo.inference.finemap.sampler.chains import sample_locus
+from priorzoo.inference.finemap.sampler.running import sample_locus
 from priorzoo.inference.kernels.compiling import numerics
 from priorzoo.inference.methods import METHODS, choose_kernel
 from priorzoo.inference.results.fit import Fit
@@ -95,15 +95,15 @@ def fit(
         prior = prior.completed(setup.problem.predictors)
         if method == "exact":
             posterior = enumerate_models(prior, likelihood, setup.problem, seed)
-        elif method == "auto" and (found := sample_locus(prior, likelihood, setup.problem, seed, limits)):
+        elif method == "auto" and (found := sample_locus(prior, likelihood, setup, seed, limits, progress)):
             posterior, method = found, "locus"
         else:
             kernel = choose_kernel(prior, likelihood, setup.problem.predictors, method)
             method = "gibbs" if kernel.tuned else "nuts"
             run = partial(sample, kernel, seed=seed, limits=limits, progress=progress)
-            posterior = through_square_root(run, setup.problem, likelihood)
+            posterior = through_square_root(run, setup, likelihood)
         options = {"method": method, "seed": int(seed), "chains": len(posterior.chain_moments), "tolerance": tolerance}
-        options |= {"standardize": standardize, "intercept": intercept, "known_sigma": sigma}
+        options |= {"standardize": standardize, "intercept": intercept, "known_sigma": sigma, "max_steps": max_steps}
         return finish(label(posterior, data, prior, setup, options), data, setup.problem.design)
 
 

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
@@ -25,17 +24,10 @@ CONTESTS = {
 
 
 def write_report(comparison: "Comparison", path: str | os.PathLike[str]) -> None:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([Path(__file__).parent, Path(page.__file__).parent / "templates"]),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    templates.filters.update(figure=page.inline_figure, table=page.sortable_table)
-    template: Any = templates.get_template("study.html")
     fits, summary, used = comparison.fits, comparison.summary, set(comparison.results["metric"])
     methods = [(name, about["definition"], about["rule"]) for name, about in summary["methods"].items()]
     page.render(
-        template,
+        Path(__file__).with_name("study.html"),
         path,
         summary=summary,
         verdict=verdict(comparison),
@@ -71,7 +63,9 @@ def conclusions(comparison: "Comparison", scenario: str) -> list[str]:
     rates, level = means[(means["metric"] == "realised_fdr") & means["method"].isin(claims)], comparison.summary["fdr"]
     if len(over := rates[rates["mean"] - margins(rates) > level]):
         named = ", ".join(f"{name} ({mean:.2f})" for name, mean in zip(over["method"], over["mean"], strict=True))
-        lines.append(f"Counting each proxy as false, the FDR is clearly over the nominal {level:g} for {named}.")
+        lines.append(
+            f"With proxies and any background as false, the FDR is clearly over the nominal {level:g} for {named}."
+        )
     biases = means[means["metric"].isin(COEFFICIENTS)]
     for bias in biases[biases["mean"].abs() > margins(biases)].itertuples():
         side = "low" if bias.mean < 0 else "high"

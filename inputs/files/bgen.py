@@ -2,6 +2,7 @@
 
 from copy import copy
 from functools import partial
+from itertools import combinations_with_replacement
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ FAILURES = (ValueError, RuntimeError, IndexError, OSError, MemoryError)
 
 
 def open_bgen(path: Path) -> Source:
-    """Expected counts of each site's second allele."""
+    """Expected counts of each site's second allele, or of its first where there are not exactly two."""
     bgen = library("bgen", "bgen", path)
     try:
         reader = bgen.BgenReader(str(path), delay_parsing=True)
@@ -28,7 +29,7 @@ def open_bgen(path: Path) -> Source:
         raise InputError(f"Cannot read {path} as BGEN: {error}.") from None
     listing = path.with_suffix(".sample")
     if listing.exists():
-        samples = _read_samples(listing)
+        samples = read_sample_file(listing)
         if len(samples) != reader.header.nsamples:
             raise InputError(f"{listing} lists {len(samples):,} samples, but {path} has {reader.header.nsamples:,}.")
     elif reader.header.has_sample_ids:
@@ -38,7 +39,7 @@ def open_bgen(path: Path) -> Source:
     return Source(str(path), pd.Index(samples), site_table(sites), np.float64, partial(_read, reader, records, path))
 
 
-def _read_samples(path: Path) -> list[str]:
+def read_sample_file(path: Path) -> list[str]:
     """The second line gives the columns' types. ID_1 is the family where there is an ID_2."""
     rows = [fields for _, fields in read_rows(path)]
     column = int(bool(rows) and [plain(name) for name in rows[0][1:2]] in (["id2"], ["iid"]))
@@ -52,11 +53,22 @@ def _read(reader: Any, records: list, path: Path, rows: np.ndarray, columns: np.
         # A record keeps what it has unpacked, so a copy is read and let go.
         record = copy(records[column])
         try:
-            if len(record.alleles) != 2:
-                raise InputError(f"{record.rsid!r} in {path} has {len(record.alleles)} alleles. Split such sites.")
-            codes[k] = (record.alt_dosage * 2 / np.maximum(record.ploidy, 1))[rows]
-        except InputError:
-            raise
+            counts = record.alt_dosage if len(record.alleles) == 2 else _first_allele_counts(record)
+            codes[k] = (counts * 2 / np.maximum(record.ploidy, 1))[rows]
         except FAILURES as error:
             raise InputError(f"Cannot read {record.rsid!r} in {path}: {error}.") from None
     return codes
+
+
+def _first_allele_counts(record: Any) -> np.ndarray:
+    """Expected copies (sample,). Phased probabilities are by haplotype, and others by genotype in colex order."""
+    probabilities, ploidies, num_alleles = record.probabilities, record.ploidy, len(record.alleles)
+    counts = np.full(len(ploidies), np.nan)
+    for ploidy in np.unique(ploidies[ploidies > 0]).tolist():
+        if record.is_phased:
+            copies = np.arange(ploidy * num_alleles) % num_alleles == 0
+        else:
+            genotypes = sorted(combinations_with_replacement(range(num_alleles), ploidy), key=lambda own: own[::-1])
+            copies = np.array([genotype.count(0) for genotype in genotypes])
+        counts[ploidies == ploidy] = probabilities[ploidies == ploidy, : len(copies)] @ copies
+    return counts

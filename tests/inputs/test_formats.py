@@ -104,12 +104,29 @@ def test_bgen_counts_its_second_allele(tmp_path):
         open_genotypes(path)
 
 
+def test_bgen_counts_the_first_of_several_alleles(tmp_path):
+    from bgen import BgenWriter
+
+    gap, alleles = [np.nan] * 3, ["A", "G", "T"]
+    # AA AG GG AT GT TT, or A G T for a haploid; and then A G T for each haplotype.
+    unphased = np.array([[0.2, 0, 0, 0.8, 0, 0], [0, 0, 1, 0, 0, 0], [0.6, 0.2, 0.2, *gap], gap * 2])
+    phased = np.array([[1, 0, 0, 0.2, 0, 0.8], [0, 1, 0, 0, 0, 1], [0.6, 0.2, 0.2, *gap], gap * 2])
+    with BgenWriter(tmp_path / "x.bgen", n_samples=4, samples=list("abcd")) as writer:
+        writer.add_variant("v", "rs1", "X", 5, alleles, unphased, ploidy=np.array([2, 2, 1, 2], np.uint8))
+        writer.add_variant("w", "rs2", "X", 6, alleles, phased, ploidy=np.array([2, 2, 1, 2], np.uint8), phased=True)
+    source = open_genotypes(tmp_path / "x.bgen")
+    assert_allclose(values(source), 2 * [[1.2, 0, 1.2, np.nan]], atol=0.01)
+    assert source.variants.values.tolist()[0] == ["rs1", "X", 5, "A", "G,T"]
+
+
 @pytest.mark.parametrize(
     ("name", "text", "alleles"),
     [
         ("x.tsv", "IID\ts\tt\na\t0.5\t2\nb\tNA\t1\n", ["", ""]),
         ("x.csv", "SNP;a;b\ns;0,5;\nt;2;1\n", ["", ""]),
         ("x.raw", "FID IID PAT MAT SEX PHENOTYPE s_A t_C(/T)\nf a 0 0 1 -9 0.5 2\nf b 0 0 2 -9 NA 1\n", ["A", "C"]),
+        ("x.raw", "s_A t_C PHENOTYPE SEX MAT PAT IID\n0.5 2 1 1 0 0 a\nNA 1 2 2 0 0 b\n", ["A", "C"]),
+        ("x.traw", "f_a f_b ALT COUNTED POS (C)M SNP CHR\n0.5 NA G A 4 0 s 1\n2 1 T C 7 0 t 1\n", ["A", "C"]),
         ("x.traw.gz", "CHR SNP (C)M POS COUNTED ALT f_a b_b\n1 s 0 4 A G 0.5 NA\n1 t 0 7 C T 2 1\n", ["A", "C"]),
     ],
 )
