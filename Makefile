@@ -21,7 +21,7 @@ demo: $(READY)
 	touch $@
 
 notebooks: .venv/notebooks
-	PYTHONWARNINGS="ignore:IProgress not found" $(BIN)/jupyter lab tutorials
+	$(BIN)/jupyter lab tutorials
 
 test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses 2

@@ -14,6 +14,7 @@ TITLES = {
     "sensitivity": "Prior sensitivity",
     "outliers": "Outliers",
     "residuals": "Residuals",
+    "shared noise": "Shared noise",
     "calibration": "Calibration",
     "loo": "Cross-validation",
     "ld": "LD",

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from dask.base import tokenize
 from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from priorzoo.inference.results.atomic import write_whole
 from priorzoo.inference.workers import run_jobs

@@ -31,7 +31,7 @@ def execute(notebook: nbformat.NotebookNode, scratch: Path) -> None:
     # Sockets in a private folder, since the default is unencrypted TCP.
     config = Config({"KernelManager": {"transport": "ipc", "ip": str(scratch / "kernel")}})
     client = NotebookClient(notebook, config=config, record_timing=False, coalesce_streams=True)
-    no_progress = {"TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore:IProgress not found"}
+    no_progress = {"TQDM_DISABLE": "1"}
     client.execute(cwd=scratch, env=os.environ | no_progress | {"TMPDIR": str(scratch)})
 
 

@@ -25,7 +25,8 @@ def diagnose(fit: Any) -> Verdict:
     checks, tables = [chains.check_convergence(fit)], {"parameters": chains.parameter_table(fit)}
     if fit.summary.get("many_traits"):
         tables["traits"] = model.trait_table(fit)
-        return Verdict(fit.converged, [*checks, model.check_trait_outliers(tables["traits"])], tables)
+        checks += [model.check_trait_outliers(tables["traits"]), model.check_shared_noise(fit)]
+        return Verdict(fit.converged, checks, tables)
     if not np.isfinite(fit.draws_of("posterior")["pve"]).all():
         return Verdict(fit.converged, checks, tables)
 

@@ -20,6 +20,7 @@ FAULTS = {
 }
 TRANSFORM = "transform the trait (a logarithm, or inverse normal ranks) and fit again"
 RISK_GROUPS = 5
+MOST_SHARED_NOISE = 0.1
 
 
 def predictive_table(fit: Fit) -> pd.DataFrame:
@@ -129,6 +130,21 @@ def trait_table(fit: Fit) -> pd.DataFrame:
     tails = 2 * ndtr(-abs(table["largest_residual"].to_numpy()))
     table["outlier"] = (tails < OUTLIER_LEVEL / table["num_samples"].sum()).astype(int)
     return table.iloc[np.argsort(-abs(table["largest_residual"].to_numpy()), kind="stable")].reset_index(drop=True)
+
+
+def check_shared_noise(fit: Fit) -> Check:
+    if "residual_correlation" in fit.details:
+        return Check("shared noise", "ok", "The model has a full residual covariance.")
+    if (shared := float(fit.details["shared_noise"])) < MOST_SHARED_NOISE:
+        return Check("shared noise", "ok", "The traits' residuals are about as independent as the model takes them.")
+    finding = (
+        f"The traits' residuals have a typical correlation of {shared:.2f}, and the model takes them to have none."
+    )
+    advice = (
+        "Called hotspots stand, but their sizes and the FDR of their pairs do not. "
+        "Give known factors, or the traits' leading principal components, as covariates."
+    )
+    return Check("shared noise", "problem", finding, advice)
 
 
 def check_trait_outliers(table: pd.DataFrame) -> Check:

@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import jax
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from priorzoo.inference.chains.checkpoints import Checkpoints, Saved
 from priorzoo.inference.chains.convergence import MOST_EFFECT_ERROR, UNWATCHED, Mixing, mixing, objections

@@ -123,7 +123,17 @@ def _describe_residuals(residuals: np.ndarray, data: ManyTraitData) -> dict[str,
     residuals = residuals / np.nanstd(residuals, axis=1, keepdims=True)
     described["residual_skewness"] = np.nanmean(residuals**2 * residuals, axis=1)
     described["residual_kurtosis"] = np.nanmean(np.square(residuals**2), axis=1) - 3
-    return {name: ("trait", values) for name, values in described.items()}
+    return {name: ("trait", values) for name, values in described.items()} | {"shared_noise": ((), _shared(residuals))}
+
+
+def _shared(residuals: np.ndarray) -> float:
+    """The root mean square of the correlations between traits' residuals (trait, sample), or 0 if chance explains it."""
+    observed, count = np.isfinite(residuals), len(residuals)
+    units = np.nan_to_num(residuals) / np.sqrt(np.nansum(residuals**2, axis=1, keepdims=True))
+    squares = np.sum((units @ units.T if count < units.shape[1] else units.T @ units) ** 2) - count
+    chance = np.mean(1 / (observed.sum(axis=1) - 1))
+    excess = squares / max(1, count * (count - 1)) - chance
+    return float(np.sqrt(excess)) if excess > 10 * chance / count else 0.0  # five standard errors
 
 
 def _effects(means: Means, units: Units, variant: np.ndarray, trait: np.ndarray) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ import pandas as pd
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.sources import Source, library, site_table
 from priorzoo.inputs.files.tables import read_table
+from priorzoo.inputs.files.text import read_rows
 from priorzoo.inputs.genotypes import MISSING
 
 
@@ -19,7 +20,7 @@ def open_pgen(pgen: Path) -> Source:
     psam, pvar = pgen.with_suffix(".psam"), pgen.with_suffix(".pvar")
     if not pvar.exists() and pgen.with_suffix(".pvar.zst").exists():
         pvar = pgen.with_suffix(".pvar.zst")
-    samples = read_table(psam, "sample", text=True).index
+    samples = _read_samples(psam)
     try:
         listing = pgenlib.PvarReader(bytes(pvar))
         sites = [_site(listing, number) for number in range(listing.get_variant_ct())]
@@ -34,6 +35,14 @@ def open_pgen(pgen: Path) -> Source:
     return Source(
         str(pgen), pd.Index(samples), site_table(sites), dtype, partial(_read, reader, counts_reference, dtype)
     )
+
+
+def _read_samples(psam: Path) -> pd.Index:
+    """Unlike other tables, this one may hold nothing but its IDs."""
+    rows = [fields for _, fields in read_rows(psam)]
+    if rows[:1] == [["#IID"]] and all(len(fields) == 1 for fields in rows):
+        return pd.Index([fields[0] for fields in rows[1:]], name="sample")
+    return read_table(psam, "sample", text=True).index
 
 
 def _site(listing: Any, number: int) -> tuple[str, str, int, list[str]]:

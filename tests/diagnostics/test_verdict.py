@@ -104,3 +104,13 @@ def test_a_binary_trait_with_a_curved_covariate_is_miscalibrated():
 def test_only_a_fit_is_judged():
     with pytest.raises(pz.InputError, match="not a Data"):
         pz.diagnose(tiny())
+
+
+@pytest.mark.parametrize(("correlation", "status"), [(0, "ok"), (0.4, "problem")])
+def test_noise_that_many_traits_share(correlation, status):
+    rng = np.random.default_rng(0)
+    X, noise = rng.binomial(2, 0.3, (100, 20)), rng.normal(size=(100, 31))
+    Y = X[:, [3]] * (np.arange(30) < 8) + correlation**0.5 * noise[:, :1] + (1 - correlation) ** 0.5 * noise[:, 1:]
+    fit = pz.fit(pz.Data(X, Y), method="variational")
+    assert pz.diagnose(fit)["shared noise"].status == status
+    assert float(fit.details["shared_noise"]) == pytest.approx(correlation, abs=0.1)

@@ -55,7 +55,7 @@ def save_genotypes(folder, X):
 
     sites = SITES.set_axis(["ID", "#CHROM", "POS", "ALT", "REF"], axis=1)[["#CHROM", "POS", "ID", "REF", "ALT"]]
     save(folder, sites, "panel.pvar")
-    save(folder, pd.DataFrame({"#IID": IDS, "SEX": "NA"}), "panel.psam")
+    save(folder, pd.DataFrame({"#IID": IDS}), "panel.psam")
     with pgenlib.PgenWriter(bytes(folder / "panel.pgen"), SAMPLES, variant_ct=VARIANTS, nonref_flags=False) as writer:
         writer.append_biallelic_batch(np.ascontiguousarray(X.T, np.int8))
 

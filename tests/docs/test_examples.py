@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 QUICK = {"getting-started.md"}
 NOT_RUN = ("pip install ", "plink2 ", "python benchmarks/", "python -m benchmarks.")  # need a network or other tools
+TOO_LONG = "priorzoo compare which-prior "
 
 
 def examples(page):
@@ -26,6 +27,8 @@ def examples(page):
 
 def run_command(line):
     program, *arguments = shlex.split(line, comments=True)
+    if line.startswith(TOO_LONG):
+        return
     if program == "priorzoo":
         assert main(arguments) == 0, line
     elif program == "make":

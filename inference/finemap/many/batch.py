@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 from dask.base import tokenize
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from priorzoo.inference.finemap.fitting import finemap, was_interrupted
 from priorzoo.inference.results.fit import Fit

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.special import expit, logsumexp
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from priorzoo.inference.chains.driver import Limits
 from priorzoo.inference.chains.process import interruptions
