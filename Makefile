@@ -24,7 +24,7 @@ notebooks: .venv/notebooks
 	$(BIN)/jupyter lab tutorials
 
 test: $(READY)
-	$(BIN)/pytest --quiet --numprocesses 2
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
 
 validate: $(READY)
 	$(BIN)/pytest --quiet -m validate

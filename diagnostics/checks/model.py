@@ -137,9 +137,7 @@ def check_shared_noise(fit: Fit) -> Check:
         return Check("shared noise", "ok", "The model has a full residual covariance.")
     if (shared := float(fit.details["shared_noise"])) < MOST_SHARED_NOISE:
         return Check("shared noise", "ok", "The traits' residuals are about as independent as the model takes them.")
-    finding = (
-        f"The traits' residuals have a typical correlation of {shared:.2f}, and the model takes them to have none."
-    )
+    finding = f"The traits' residuals have a typical correlation of {shared:.2f}, and the model assumes none."
     advice = (
         "Called hotspots stand, but their sizes and the FDR of their pairs do not. "
         "Give known factors, or the traits' leading principal components, as covariates."

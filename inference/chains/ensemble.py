@@ -58,9 +58,11 @@ class Chains:
                 given = (state, key, self.on_device._replace(axes=axes), np.int64(LEAPS_PER_ROUND), np.int64(1))
                 with self.compiling:
                     leap = compiled(run_round, self.leaper, *given)
-                # Only the leaps' draws are kept, since the shared parameters hardly move in the others.
-                state, key, more, draws = leap(*given)
-                return state, key, (np.asarray(moments) + np.asarray(more)) / 2, draws
+                state, key, more, leapt = leap(*given)
+                # Only a small study has long rounds. In short ones the shared parameters move in the leaps alone.
+                if math.prod(schedule) > DRAWS_PER_ROUND:
+                    return state, key, moments, draws
+                return state, key, (np.asarray(moments) + np.asarray(more)) / 2, leapt
 
         results = list(self.pool.map(advance_one, range(len(self.states))))
         self.states = [result[:2] for result in results]

@@ -127,7 +127,7 @@ def _describe_residuals(residuals: np.ndarray, data: ManyTraitData) -> dict[str,
 
 
 def _shared(residuals: np.ndarray) -> float:
-    """The root mean square of the correlations between traits' residuals (trait, sample), or 0 if chance explains it."""
+    """The root mean square correlation between traits' residuals (trait, sample), or 0 if chance explains it."""
     observed, count = np.isfinite(residuals), len(residuals)
     units = np.nan_to_num(residuals) / np.sqrt(np.nansum(residuals**2, axis=1, keepdims=True))
     squares = np.sum((units @ units.T if count < units.shape[1] else units.T @ units) ** 2) - count

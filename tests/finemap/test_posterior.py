@@ -12,7 +12,7 @@ from oracles import enumerate_posterior, independent, quantiles
 from scipy import stats
 
 import priorzoo as pz
-from priorzoo.inference.chains import driver, rounds
+from priorzoo.inference.chains import ensemble, rounds
 from priorzoo.inference.finemap.sampler import kernel, sweep, tabulate
 from priorzoo.models.predictors import Predictors
 from studies import assert_agree, linked_genotypes
@@ -44,7 +44,7 @@ def test_the_pair_move_is_exact_without_the_flips_that_would_hide_its_faults(sma
     X, y, _ = small
     monkeypatch.setattr(sweep, "_flip", lambda model, *_: model)
     monkeypatch.setattr(rounds, "_compile", cache(rounds._compile.__wrapped__))
-    monkeypatch.setattr(driver, "SHORTEST_ROUND", 5e5)  # this chain is long, and short rounds would cost more than it
+    monkeypatch.setattr(ensemble, "SHORTEST_ROUND", 5e5)  # this chain is long, and short rounds would cost more than it
     fit = pz.finemap(pz.Data(X, y), pz.SpikeSlab(slab_scale=0.4), max_signals=4, tolerance=0.004)
     assert_exact(fit, *enumerate_posterior(X, y, uniform_size(9, 4), lambda _: [0.16]))
 
@@ -69,6 +69,8 @@ def test_draws_match_the_exact_method_among_many_covariates(small):
     assert {name: set(group) for name, group in fit.draws.items()} == {
         name: set(group) for name, group in exact.draws.items()
     }
+    for own in (fit, exact):
+        own.draws["log_prior/prior"] = own.draws["log_prior/hyperparameters"] + own.draws["log_prior/rest"]
     for group, name in [("log_prior", "prior"), ("sample_stats", "total_log_likelihood"), ("log_likelihood", "trait")]:
         ours, theirs = (own.draws[group][name].values.reshape(4, -1, *[80] * (name == "trait")) for own in (fit, exact))
         ours, theirs = (values.sum(axis=2) if name == "trait" else values for values in (ours, theirs))

@@ -104,7 +104,9 @@ def test_compiling_a_round_whole_changes_no_draw(kernel_and_problem):
         np.testing.assert_allclose(one, other, rtol=1e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize("kernel_and_problem", ["pve", "horseshoe"], indirect=True)
+@pytest.mark.parametrize(
+    "kernel_and_problem", ["horseshoe", pytest.param("pve", marks=pytest.mark.validate)], indirect=True
+)
 def test_numpyro_can_drive_the_kernels(kernel_and_problem):
     kernel, problem = kernel_and_problem
     mcmc = MCMC(kernel, num_warmup=200, num_samples=2000, progress_bar=False)

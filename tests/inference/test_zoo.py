@@ -15,7 +15,14 @@ def compare(prior, binary=False):
     assert_agree(tuned, pz.fit(data, prior, method="nuts", chains=2, tolerance=0.01, max_steps=3000))
 
 
-@pytest.mark.parametrize("name", pz.PRIORS)
+# These differ from a quick one in their densities alone, and wait for `make validate`. A new prior runs at once.
+LATER = {"spike-slab", "ssvs", "spike-slab-t", "ridge", "lasso", "student-t", "strawderman-berger", "normal-beta-prime"}
+LATER |= {"horseshoe-plus", "regularised-horseshoe", "group-lasso", "grouped-horseshoe", "r2d2", "pve", "horseshoe"}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.validate] * (name in LATER)) for name in pz.PRIORS]
+)
 def test_tuned_kernel_agrees_with_the_stock_sampler(name):
     compare(name)
 
