@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from priorzoo.inference.torus import em
 from priorzoo.inference.torus.bayes_factors import choose_grid
@@ -20,6 +21,8 @@ MAX_ITERATIONS = {"accelerated": 1000, "em": 100_000, "least_squares": 1000}
 MEDIAN_CHI_SQUARE = 0.4549
 
 
+# Its products are small, and on a busy machine BLAS threads that wait for each other cost ten times the work.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def torus(
     data: Pairs | Source,
     annotations: Source | None = None,
