@@ -13,7 +13,8 @@ from studies import assert_agree, tiny
 @pytest.fixture(scope="module")
 def source():
     manual = (Path(__file__).parents[2] / "docs" / "own-prior.md").read_text()
-    return "\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))
+    code = "\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))
+    return re.sub(r"(?m)^fit = .*$", "", code)  # the classes alone, as a user's file would hold them
 
 
 @pytest.fixture(scope="module")
