@@ -1,6 +1,7 @@
 """The predictors of a study, held compactly and read in blocks."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,9 +46,11 @@ class Genotypes:
         return block_slices(*self.shape)
 
 
-def one_thread() -> threadpool_limits:
+@contextmanager
+def one_thread() -> Iterator[None]:
     """BLAS rounds differently on different numbers of threads, and a chain would amplify the difference."""
-    return threadpool_limits(1, user_api="blas")
+    with threadpool_limits(1, user_api="blas"):
+        yield
 
 
 def block_slices(num_samples: int, num_variants: int, values: int = BLOCK_VALUES) -> Iterator[slice]:

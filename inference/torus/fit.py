@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from priorzoo.inference.torus import em
 from priorzoo.inference.torus.bayes_factors import choose_grid
@@ -12,6 +11,7 @@ from priorzoo.inference.torus.likelihood import Likelihood, logit
 from priorzoo.inference.torus.newton import Penalty
 from priorzoo.inference.torus.result import TorusFit
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.genotypes import one_thread
 from priorzoo.inputs.torus.annotations import distance_bins, read_annotations
 from priorzoo.inputs.torus.pairs import Pairs, read_pairs
 from priorzoo.inputs.torus.positions import mapped_distances, read_gwas
@@ -22,7 +22,7 @@ MEDIAN_CHI_SQUARE = 0.4549
 
 
 # Its products are small, and on a busy machine BLAS threads that wait for each other cost ten times the work.
-@threadpool_limits.wrap(limits=1, user_api="blas")
+@one_thread()
 def torus(
     data: Pairs | Source,
     annotations: Source | None = None,
