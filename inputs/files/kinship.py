@@ -81,9 +81,10 @@ def _suffix_of(path: Path) -> str | None:
 
 def _read_ids(path: Path, suffix: str) -> pd.Index:
     listing = path.with_name(f"{path.name[: -len(suffix)]}.{suffix.split('.')[1]}.id")
-    if not listing.is_file():
+    ids = read_samples(listing) if listing.is_file() else []
+    if not ids:
         raise InputError(f"{path} needs its sample IDs beside it, in {listing.name}.")
-    return pd.Index(read_samples(listing), dtype=str)
+    return pd.Index(ids, dtype=str)
 
 
 def _find_samples(
@@ -326,9 +327,8 @@ def _names_the_ids(heading: str) -> bool:
 
 
 def _is_value(field: str) -> bool:
-    return field in MISSING_WORDS or bool(
-        re.fullmatch(f"{NUMBER}|-?(nan|inf)|[-\N{MINUS SIGN}]?\\d[\\d.,eE+-]*", field)
-    )
+    spelled = field.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    return field in MISSING_WORDS or bool(re.fullmatch(f"{NUMBER}|-?(nan|inf)", spelled))
 
 
 def _are_whole_ids(fields: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -12,7 +13,7 @@ import pandas as pd
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.by_sample import parse_numbers, places, require_every_sample
 from priorzoo.inputs.files.tables import as_numbers, read_table, select
-from priorzoo.inputs.files.text import KEYS, open_bytes, plain, plain_chromosome, read_rows
+from priorzoo.inputs.files.text import KEYS, MAX_TITLE_LINES, open_bytes, plain, plain_chromosome, read_rows
 from priorzoo.inputs.labels import as_frame, examples, origin, require_unique
 from priorzoo.inputs.selection.regions import respell
 
@@ -99,9 +100,9 @@ def _listed_file(path: Path, trait_name: str) -> Path:
 
 def _read_file(path: Path, samples: pd.Index) -> pd.DataFrame:
     rows = read_rows(path)
-    _, header = next(rows, (0, [""]))
-    if plain(header[0]) == "fidiid" and any("_" in name for name in header[1:]):
-        return _read_loco(header[1:], rows, path, samples)
+    for _, (first, *names) in islice(rows, MAX_TITLE_LINES):
+        if plain(first) == "fidiid" and any("_" in name for name in names):
+            return _read_loco(names, rows, path, samples)
     table = read_table(path, "sample")
     if any(re.fullmatch(r"column\d+", name) for name in table):  # the names that a table without a header gets
         raise InputError(f"{path} needs a header of IID and the chromosomes, or REGENIE's, which starts FID_IID.")

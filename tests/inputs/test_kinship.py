@@ -98,7 +98,7 @@ def test_a_pedigree_of_whole_numbers_has_no_header():
     np.testing.assert_array_equal(read(write("k.txt", np.eye(6, dtype=int))), np.eye(5))
 
 
-@pytest.mark.parametrize("numbered", [False, True])
+@pytest.mark.parametrize("pattern", ["{sample}", "{number}", "2019-{number}"])
 @pytest.mark.parametrize(
     "options",
     [
@@ -111,8 +111,8 @@ def test_a_pedigree_of_whole_numbers_has_no_header():
         {"sep": ";", "decimal": ",", "lineterminator": "\r\n", "encoding": "utf-8-sig"},
     ],
 )
-def test_labelled_tables(options, numbered):
-    names = {sample: str(7 - k) if numbered else sample for k, sample in enumerate(IDS)}
+def test_labelled_tables(options, pattern):
+    names = {sample: pattern.format(sample=sample, number=7 - k) for k, sample in enumerate(IDS)}
     TABLE.rename(index=names, columns=names).to_csv("k.csv", **options)
     np.testing.assert_allclose(read("k.csv", [names[sample] for sample in GENOTYPED]), EXPECTED)
 

@@ -43,6 +43,12 @@ def test_loco_ids_may_hold_underscores(name, family):
     assert_read(write_loco(name, names=[family.format(sample) + sample for sample in IDS]))
 
 
+def test_a_title_above_a_loco_is_passed_over():
+    path = Path(write_loco("fit.loco"))
+    path.write_text(f"Step 1 of the height study\n\n{path.read_text()}")
+    assert_read(path)
+
+
 def test_the_end_of_a_strangers_id_is_not_one_of_ours():
     write_loco("fit.loco", names=["B_1_B_1", *NAMES[1:]])
     with pytest.raises(pz.InputError, match="no offset for 1 of the study's 4 samples: '1'"):
