@@ -12,6 +12,8 @@ TITLES = {
     "divergences": "Divergences",
     "prior": "Prior against data",
     "sensitivity": "Prior sensitivity",
+    "structure": "Background and kinship",
+    "transform": "Trait scale",
     "outliers": "Outliers",
     "residuals": "Residuals",
     "shared noise": "Shared noise",

@@ -13,19 +13,27 @@ from priorzoo.inference.exact import enumerate_models
 from priorzoo.inference.finemap.finishing import finish
 from priorzoo.inference.finemap.sampler.running import sample_locus
 from priorzoo.inference.kernels.compiling import numerics
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.kernels.response import moves_sigma
 from priorzoo.inference.methods import METHODS, choose_kernel
+from priorzoo.inference.normal_scores import needs_normal_scores, on_normal_scores
+from priorzoo.inference.polygenic.axes import axes_of
+from priorzoo.inference.polygenic.effects import with_background
+from priorzoo.inference.polygenic.structure import allowing_for_structure
+from priorzoo.inference.posterior import Posterior
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.labelling import label
 from priorzoo.inference.separation import refuse_separation
-from priorzoo.inference.setup import set_up
+from priorzoo.inference.setup import Setup, set_up
 from priorzoo.inference.square_root import through_square_root
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.labels import examples
 from priorzoo.inputs.machine.threads import one_thread
 from priorzoo.inputs.many_traits.data import ManyTraitData
-from priorzoo.models.likelihood import Gaussian, Probit
-from priorzoo.models.prior import Prior
+from priorzoo.inputs.summary.data import SummaryData
+from priorzoo.models.likelihood import Gaussian, Likelihood, Probit
+from priorzoo.models.prior import Prior, TwoGroup
 from priorzoo.models.zoo import make_prior
 
 # From these sizes a GPU is faster, for NUTS and for the tuned kernels. A tall continuous trait is compressed first.
@@ -45,13 +53,14 @@ def fit(
     standardize: bool = True,
     intercept: bool = True,
     sigma: float | None = None,
+    transform: bool | None = None,
     progress: bool | None = None,
     checkpoints: str | Path | None = None,
 ) -> Fit:
     """Sample the posterior of a sparse regression until it has converged.
 
     Args:
-        prior: a prior, or the name of one at its defaults. By default "pve", or "hotspot" for many traits.
+        prior: a prior, or the name of one at its defaults. By default "mixed", or "hotspot" for many traits.
         method: "gibbs" for the tuned kernels, "nuts" for NumPyro's own samplers, "exact" to list every model, or
             "auto" for the tuned kernel wherever the prior has one. Many traits have "gibbs" and "variational".
         tolerance: the Monte Carlo error that every PPI or weight must fall under.
@@ -59,13 +68,16 @@ def fit(
         max_seconds: a limit on time. If it is reached, the seed no longer fixes the result.
         standardize: false to put the prior on effects per allele, not per standard deviation of the genotype.
         intercept, sigma: drop the intercept and give the residual standard deviation, for normal means.
+        transform: whether to fit the trait's normal scores. By default a prior with a background does so if the noise
+            is so skewed or heavy-tailed that it would make false signals of the rarest variants.
         progress: whether to show a bar; by default, only on a terminal.
         checkpoints: a folder in which a sampler saves its progress each minute, and from which the same fit resumes.
     """
     if not isinstance(data, Data):
         raise InputError(f"fit takes a Data, from priorzoo.load or priorzoo.Data, not a {type(data).__name__}.")
     if prior is None:
-        prior = "hotspot" if isinstance(data, ManyTraitData) else "pve"
+        name, settings = ("hotspot", {}) if isinstance(data, ManyTraitData) else default_prior(method)
+        prior = make_prior(name, **settings)
     prior = match_prior(prior, data)
     if method not in METHODS and not isinstance(data, ManyTraitData):
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
@@ -75,11 +87,13 @@ def fit(
     if isinstance(data, ManyTraitData):
         from priorzoo.inference.many_traits.fitting import fit_many_traits
 
-        if sigma is not None or not intercept:
-            raise InputError("sigma and intercept do not apply to many traits.")
+        if sigma is not None or not intercept or transform:
+            raise InputError("sigma, intercept and transform do not apply to many traits.")
         return fit_many_traits(data, prior, method, seed, limits, standardize, progress)
     if sigma is not None and data.binary:
         raise InputError("sigma does not apply to a binary trait, whose liability has a residual variance of 1.")
+    if transform and (data.binary or isinstance(data, SummaryData)):
+        raise InputError("Only a continuous trait with individual values can be transformed.")
     if data.binary:
         refuse_separation(data)
     sigma = sigma or data.known_sigma
@@ -93,18 +107,45 @@ def fit(
     with numerics(wide), one_thread():
         setup = set_up(data, standardize, intercept, sigma)
         prior = prior.completed(setup.problem.predictors)
-        if method == "exact":
-            posterior = enumerate_models(prior, likelihood, setup.problem, seed)
-        elif method == "auto" and (found := sample_locus(prior, likelihood, setup, seed, limits, progress)):
-            posterior, method = found, "locus"
-        else:
-            kernel = choose_kernel(prior, likelihood, setup.problem.predictors, method)
-            method = "gibbs" if kernel.tuned else "nuts"
-            run = partial(sample, kernel, seed=seed, limits=limits, progress=progress)
-            posterior = through_square_root(run, setup, likelihood)
+        if transform is None and prior.polygenic and not (data.binary or sigma or isinstance(data, SummaryData)):
+            transform = intercept and needs_normal_scores(setup.problem)
+        if transform:
+            data = on_normal_scores(data, setup.problem)
+            setup = set_up(data, standardize, intercept, sigma)
+        run = partial(_run, prior, likelihood, method, seed, limits, progress)
+        posterior, method, structure = allowing_for_structure(run, data, setup, prior, moves_sigma(likelihood))
         options = {"method": method, "seed": int(seed), "chains": len(posterior.chain_moments), "tolerance": tolerance}
         options |= {"standardize": standardize, "intercept": intercept, "known_sigma": sigma, "max_steps": max_steps}
-        return finish(label(posterior, data, prior, setup, options), data, setup.problem.design)
+        return finish(label(posterior, data, prior, setup, options | structure), data, setup.problem.design)
+
+
+def default_prior(method: str, annotated: bool = False, is_locus: bool = False) -> tuple[str, dict[str, Any]]:
+    """The name and settings of the prior for one trait, if none is named. Listing every model allows no background."""
+    if annotated:
+        return "codata-spike-slab", {"background": True}
+    return ("spike-slab" if is_locus else "pve") if method == "exact" else "mixed", {}
+
+
+def _run(
+    prior: Prior, likelihood: Likelihood, method: str, seed: int, limits: Limits, progress: bool | None, setup: Setup
+) -> tuple[Posterior, str]:
+    """The posterior, and the method that gave it."""
+    if method == "exact":
+        return enumerate_models(prior, likelihood, setup.problem, seed), method
+    if method == "auto" and (found := sample_locus(prior, likelihood, setup, seed, limits, progress)):
+        return found, "locus"
+    kernel, binary = choose_kernel(prior, likelihood, setup.problem.predictors, method), isinstance(likelihood, Probit)
+    if not kernel.tuned and setup.problem.kinship:
+        raise InputError("NUTS cannot allow for the kinship of cases and controls. Use a prior with a tuned kernel.")
+
+    def run(problem: Problem) -> Posterior:
+        if not (kernel.tuned and isinstance(prior, TwoGroup) and prior.has_background):
+            return sample(kernel, problem, seed, limits, progress)
+        axes = axes_of(problem.design, needs_vectors=binary)
+        signals = sample(kernel, problem._replace(extras=axes), seed, limits, progress)
+        return with_background(signals, problem, axes, binary, seed)
+
+    return through_square_root(run, setup, likelihood), "gibbs" if kernel.tuned else "nuts"
 
 
 def _require_at_least(kind: Any, **options: tuple[Any, float]) -> None:

@@ -42,6 +42,8 @@ def obstacle(prior: Prior, predictors: Predictors) -> str | None:
     for name in ("effects", "indicators"):
         if hasattr(family, name) and getattr(type(prior), name) is not getattr(family, name):
             return f"it overrides {name}"
+    if isinstance(prior, TwoGroup) and prior.zellner and prior.has_background:
+        return "it has both Zellner's slab and a background"
     if isinstance(prior, TwoGroup):
         sites = _sites(lambda given: (prior.probability(given), prior.slab_and_background(1.0, 1.0)), predictors)
         finest = "shared"

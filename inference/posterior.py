@@ -1,6 +1,7 @@
 """What every method of inference returns, in the kernels' units and without labels."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,8 @@ class Posterior:
         leading: the variants in `draws["effect"]`.
         problems: why the answer cannot be trusted; empty if it can.
         steps: of one chain, after warm-up.
+        scan: a `Scan` under the median of the prior's background, if it has one.
+        low_rank: how many axes stood for that background if not all, and the share of the kinship that they miss.
     """
 
     chain_moments: np.ndarray
@@ -31,6 +34,14 @@ class Posterior:
     mixing: dict[str, Mixing]
     problems: list[str]
     steps: int
+    scan: Any = None
+    low_rank: tuple[int, float] | None = None
+
+    def listed_effects(self) -> np.ndarray:
+        """The leading variants' effects (chain, draw, leading) in the listed models."""
+        column = np.full(len(self.score_errors) + 1, -1)  # the last entry is the padding's
+        column[self.leading] = np.arange(len(self.leading))
+        return dense_effects(column[self.draws["model_variants"]], self.draws["model_effects"], len(self.leading))
 
     def effect_draws(self) -> np.ndarray:
         """A few draws of all the effects (chain, draw, variant)."""

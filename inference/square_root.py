@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -23,20 +25,33 @@ GRAM_ROWS = 2048
 PREDICTOR_VALUES, PREDICTOR_DRAWS = 2**19, (16, 128)  # of each chain
 
 
-_latest: list[tuple[Design, np.ndarray]] = []
+Result = TypeVar("Result")
 
 
+def kept_for_latest(function: Callable[[Design], Result]) -> Callable[[Design], Result]:
+    """The function, with its result for the latest small design kept, since many traits share their genotypes."""
+    latest: list[tuple[Design, Result]] = []
+
+    @wraps(function)
+    def keeping(design: Design) -> Result:
+        same = (x for earlier, x in latest[:] if earlier is design or all(map(np.array_equal, earlier, design)))
+        if (result := next(same, None)) is None:
+            result = function(design)
+        latest[:] = [(design, result)] if is_kept(design) else []
+        return result
+
+    return keeping
+
+
+@kept_for_latest
 def gram_of(design: Design) -> np.ndarray:
-    """X'X (variant, variant), read-only. The latest small one is kept, since many traits share their genotypes."""
-    same = (gram for earlier, gram in _latest[:] if earlier is design or all(map(np.array_equal, earlier, design)))
-    if (gram := next(same, None)) is None:
-        gram = _gram(design)
-        gram.flags.writeable = False
-    _latest[:] = [(design, gram)] if is_kept(design) else []
+    """X'X (variant, variant), read-only."""
+    gram = make_gram(design)
+    gram.flags.writeable = False
     return gram
 
 
-def _gram(design: Design) -> np.ndarray:
+def make_gram(design: Design) -> np.ndarray:
     codes, gram = design.codes, np.zeros((len(design.codes),) * 2)
     # Sums of allele counts over a block are exact in single precision, which is twice as fast.
     counts = codes.dtype == np.int8 and codes.min() >= 0 and codes.max() <= 2
@@ -96,11 +111,11 @@ def through_square_root(sample: Callable[[Problem], Posterior], setup: Setup, li
 
     # One more row holds what no variant explains, and one for each covariate keeps the degrees of freedom.
     width = rank + 1 + len(problem.basis)
-    codes, trait, zeros = allocate(count, width, np.float64), np.zeros(width), np.zeros(count)
+    codes, trait = allocate(count, width, np.float64), np.zeros(width)
     codes[order, :rank], codes[:, rank:] = factor.T, 0
     trait[:rank] = solve_triangular(factor[:, :rank], setup.scores[independent], trans="T")
     trait[rank] = np.sqrt(max(0, problem.trait @ problem.trait - trait @ trait))
-    short = Design(codes, zeros, zeros, zeros + 1, np.zeros((0, width)), np.zeros((count, 0)), design.norms)
+    short = Design.of_columns(codes, design.norms)
     posterior = sample(problem._replace(design=short, trait=trait, basis=np.eye(width)[rank + 1 :]))
 
     predictor = posterior.draws["linear_predictor"]

@@ -1,5 +1,6 @@
 """One study, checked and labelled: what every model is fitted to."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from priorzoo.inputs.machine.threads import one_thread
 from priorzoo.inputs.screen import screen
 from priorzoo.inputs.selection.components import principal_components
 from priorzoo.inputs.selection.filters import OUTSIDE, Filters
+from priorzoo.inputs.selection.relatives import Markers, read_markers
 from priorzoo.inputs.traits import code_trait
 
 MIN_SAMPLES = 3  # beside one for each covariate: the intercept, an effect and the noise
@@ -38,6 +40,8 @@ class Data:
         trait_name: by default the name of y.
         filters: the settings of `Filters`: region, keep, remove, maf, max_missing, max_sample_missing.
         pcs: how many leading principal components of all the genotypes to add to the covariates.
+        kinship: (sample, sample), or a file of GCTA, PLINK or GEMMA. By default kinship comes from all the genotypes.
+        offset: (sample, chromosome) predictions from the other chromosomes, or REGENIE's file of them.
 
     Attributes:
         genotypes: the kept variants of the kept samples, coded.
@@ -46,6 +50,7 @@ class Data:
         variants: one row for each kept variant.
         groups: None or a Categorical (variant,).
         annotations: None or floats (variant, annotation), as given.
+        kinship, offsets: None, or as given, for the kept samples.
         dropped_variants: `variant reason`.
         record: JSON-ready counts of what was read, kept and dropped.
         layout: JSON-ready; what `align` and `align_covariates` need to treat new samples as these were treated.
@@ -54,6 +59,10 @@ class Data:
     """
 
     known_sigma: float | None = None  # summary statistics with borrowed LD cannot tell it
+    kinship: np.ndarray | None = None
+    offsets: pd.DataFrame | None = None
+    relatedness: Any = None  # what a scan of the genome has found, for one of its loci
+    _inside: np.ndarray | None = None  # which of the source's variants are in the region, if some are not
 
     def __new__(cls, X: Any = None, y: Any = None, *_: Any, **__: Any) -> "Data":
         from priorzoo.inputs.many_traits.data import ManyTraitData, has_many_traits
@@ -74,6 +83,8 @@ class Data:
         samples: Any = None,
         trait_name: str | None = None,
         pcs: int = 0,
+        kinship: Any = None,
+        offset: Any = None,
         **filters: Any,
     ) -> None:
         if coding not in CODINGS:
@@ -95,6 +106,13 @@ class Data:
         basis = self._set_covariates(self.given_covariates, pcs)
         self._check_trait(basis, traits.attrs["path"])
         self._set_codata(groups, annotations, self._set_variants(basis))
+
+    @cached_property
+    def markers(self) -> Markers | None:
+        """Variants from all over the file, if only a region of it is studied. They are read when first needed."""
+        if self._inside is None or self.kinship is not None or self.offsets is not None:
+            return None
+        return read_markers(self.source, self.rows, self._inside, independent_basis(self.covariates)[0])
 
     @property
     def num_samples(self) -> int:
@@ -180,6 +198,7 @@ class Data:
     def _set_variants(self, basis: np.ndarray) -> np.ndarray:
         """Read the genotypes, and return which of the source's variants are kept."""
         filters, inside = self._filters, self._filters.in_region(self.source.variants, self.source.name)
+        self._inside = None if inside.all() else inside.copy()
         source = self.source if inside.all() else self.source.restricted(np.flatnonzero(inside))
         screened = screen(source.narrowed(self.rows), self.rows, self.coding, basis, filters.maf, filters.max_missing)
         kept, table = screened.reasons == "", source.variants

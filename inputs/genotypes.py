@@ -39,6 +39,10 @@ class Genotypes:
         """The chosen variants less their means, float64 (k, sample), with missing calls at 0."""
         return centre(self.codes[variants], self.means[variants])
 
+    def take(self, variants: slice | np.ndarray) -> "Genotypes":
+        """The chosen variants alone."""
+        return Genotypes(self.codes[variants], self.means[variants], self.variances[variants])
+
     def blocks(self) -> Iterator[slice]:
         """Slices that cover the variants, each a few MB once centred."""
         return block_slices(*self.shape)

@@ -10,6 +10,7 @@ _HOMES = {
     "inputs.selection.loci": ["GenomeStatistics"],
     "inputs.simulate": ["simulate"],
     "inputs.summary.data": ["SummaryData"],
+    "models.background": ["Background"],
     "models.global_local": ["GlobalLocal"],
     "models.horseshoes": [
         "CoDataHorseshoe",
@@ -42,7 +43,7 @@ _HOMES = {
         "StudentT",
     ],
     "models.settings": ["hyper"],
-    "models.two_group": ["CoDataSpikeSlab", "GPrior", "PVE", "SpikeSlab"],
+    "models.two_group": ["CoDataSpikeSlab", "GPrior", "Mixed", "PVE", "SpikeSlab"],
     "models.wide_spikes": ["BSLMM", "GroupSpikeSlab", "SSVS", "SpikeSlabLasso", "SpikeSlabT"],
     "models.zoo": ["PRIORS"],
     "inference.fitting": ["fit"],

@@ -30,6 +30,7 @@ class Predictors:
         groups: the same facts about the groups.
         membership: (m,) each variant's position in `groups`.
         gram: (m, m) X'X, which only Zellner's slab reads. Without it, the variants are taken to be uncorrelated.
+        information: what one sample is worth against one of a normal trait; under 1 for cases and controls.
     """
 
     name: str = field(metadata={"static": True})
@@ -43,6 +44,7 @@ class Predictors:
     groups: Any = None
     membership: Array = None
     gram: Array = None
+    information: Array = 1.0
 
     @classmethod
     def of(

@@ -1,6 +1,6 @@
 """The two families of priors. Each prior is a NumPyro model of the effects, in residual standard deviations."""
 
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 import numpyro
@@ -8,9 +8,10 @@ import numpyro.distributions as dist
 from jax.scipy.linalg import solve_triangular
 
 from priorzoo.inputs.errors import InputError
+from priorzoo.models.background import Background
 from priorzoo.models.inclusion import Indicators
 from priorzoo.models.predictors import Array, Predictors
-from priorzoo.models.settings import Part
+from priorzoo.models.settings import Part, setting
 
 SINGULAR = 1e-9  # a variant is redundant if the others leave less than this share of its variance
 
@@ -19,6 +20,12 @@ class Prior(Part):
     """Any prior on the effects. Subclass `ScaleMixture` or `TwoGroup` instead to get a tuned kernel."""
 
     needs: ClassVar[frozenset[str]] = frozenset()  # of "groups" and "annotations"
+    is_polygenic: ClassVar[bool] = False  # whether it can give every variant a like effect with no `background`
+
+    @property
+    def polygenic(self) -> Background | None:
+        """The background that was asked for. With one, a fit also allows for kinship and for a skewed trait."""
+        return None
 
     def effects(self, predictors: Predictors) -> Array:
         """Sample the effects (variant,)."""
@@ -64,18 +71,36 @@ class TwoGroup(Indicators, Prior):
     """An effect is zero unless its variant is included. Those included are normal with covariance::
 
     slab^2 * diag(grid_j^2)   or, if `zellner`,   slab^2 * inverse(X_included' X_included)
+
+    With `background`, every variant has a small normal effect besides.
     """
 
     zellner: ClassVar[bool] = False
-    has_background: ClassVar[bool] = False
+    wide_spike: ClassVar[bool] = False  # it overrides `slab_and_background`
+
+    background: Any = setting("true to add a polygenic background", takes=(bool, Background))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.background and self.wide_spike:
+            raise InputError(f"{type(self).__name__} has a background of its own, and takes no other.")
+
+    @property
+    def polygenic(self) -> Background | None:
+        return Background() if self.background is True else self.background or None
+
+    @property
+    def has_background(self) -> bool:
+        """Whether the variants that are not included have effects too."""
+        return self.wide_spike or bool(self.background)
 
     def slab(self, included_variance: Array) -> Array:
         """Sample the slab's scale. It may depend on the summed variance of the included variants; its sites not."""
         raise NotImplementedError
 
     def slab_and_background(self, included_variance: Array, total_variance: Array) -> tuple[Array, Array]:
-        """With `has_background`, override this to add a normal effect of the second scale to every variant."""
-        return self.slab(included_variance), 0.0
+        """Sample the slab's scale, and that of a normal effect on every variant."""
+        return self.slab(included_variance), self.polygenic(total_variance) if self.polygenic else 0.0
 
     def grid(self) -> tuple[float, ...]:
         """Equally likely factors on the slab's scale, of which each variant takes its own."""

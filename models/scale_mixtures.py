@@ -38,6 +38,8 @@ class Ridge(GlobalLocal):
     effect_j ~ Normal(0, sd=global_scale)
     """
 
+    is_polygenic = True
+
     def local_scales(self, predictors: Predictors) -> Array:
         return jnp.ones(len(predictors.index))
 

@@ -9,12 +9,16 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 
 from priorzoo.inputs.errors import InputError
+from priorzoo.models.background import Background
 from priorzoo.models.inclusion import CoData, LogUniform
 from priorzoo.models.predictors import Array, Predictors
 from priorzoo.models.prior import TwoGroup
 from priorzoo.models.settings import Hyper, hyper, setting
 
 DEFAULT_PVE = 0.25
+WEAKEST_Z = 3.0
+WIDEST_SLAB = 30.0  # in residual standard deviations, so that even a Mendelian effect is one signal
+SLAB_SETTINGS = frozenset({"slab_scale", "slab_variance", "slab_grid", "expected_pve"})
 
 
 def expected_pve_setting(replaces: str | None) -> Any:
@@ -25,6 +29,16 @@ def slab_for(pve: float | None, num_signals: float, units: Predictors) -> float:
     """The slab scale at which that many signals explain that share of the variance."""
     pve = pve or DEFAULT_PVE
     return math.sqrt(pve / (1 - pve) / (num_signals * units.mean_variance))
+
+
+def visible_slab(predictors: Predictors, information: float, widest: float) -> dist.LogUniform:
+    """Slab scales from three standard errors up, where each sample is worth `information` normal observations.
+
+    A slab that could shrink to nothing would make any number of invisible signals as likely as none.
+    """
+    unit = round(float(predictors.mean_variance), 12) ** -0.5
+    narrowest = WEAKEST_Z / math.sqrt(information * predictors.num_samples)
+    return dist.LogUniform(unit * narrowest, unit * max(widest, 2 * narrowest))
 
 
 def or_one(included_variance: Array) -> Array:
@@ -44,6 +58,7 @@ class SpikeSlab(TwoGroup):
         included_j ~ Bernoulli(inclusion),  effect_j | included_j ~ Normal(0, sd=slab_scale)
 
     With `slab_grid` the slab is an equal mixture of normals with those scales (Wen 2016, Ann Appl Stat 10:1619).
+    With a `background`, faint effects belong to that, and the default slab is the one of `Mixed`.
     """
 
     slab_scale: Hyper = setting("the standard deviation of a non-zero effect")
@@ -61,13 +76,34 @@ class SpikeSlab(TwoGroup):
 
     def with_defaults(self, predictors: Predictors) -> Self:
         prior = self.with_inclusion(predictors)
-        given = self.settings().keys() & {"slab_scale", "slab_variance", "slab_grid", "expected_pve"}
+        given = self.settings().keys() & SLAB_SETTINGS
         if len(given) > 1:
             raise InputError(f"Give only one of {' and '.join(sorted(given))}: each sets the slab.")
         if given - {"expected_pve"}:
             return prior
+        if self.background and not given:
+            return replace(prior, slab_scale=visible_slab(predictors, float(predictors.information), WIDEST_SLAB))
         scale = slab_for(self.expected_pve, prior.typical_size(predictors), predictors)
         return replace(prior, slab_scale=dist.HalfCauchy(scale), expected_pve=None)
+
+
+class Mixed(SpikeSlab):
+    """Signals that the study can see, on a polygenic background that may be zero: a sparse linear mixed model
+    (Zhou et al. 2013, PLoS Genet 9:e1003264)::
+
+        effect_j = included_j * signal_j + background_j
+        included_j ~ Bernoulli(inclusion),  log(inclusion) ~ Uniform
+        signal_j ~ Normal(0, sd=slab_scale),  slab_scale ~ LogUniform(3 / sqrt(n), 30)
+        background_j ~ Normal(0, var=h / (1 - h) / p),  h = 0 with probability 1/2, and otherwise Beta(1/2, 1)
+
+    The floor on the slab leaves faint effects to the background, which is integrated out, so that the model stays small
+    and an included variant is a finding. For cases and controls, n is the effective size on the liability scale.
+    """
+
+    background: Any = setting("false for no polygenic background", True, takes=(bool, Background))
+
+    def default_inclusion(self, units: Predictors) -> Any:
+        return LogUniform() if self.expected_signals is None else super().default_inclusion(units)
 
 
 class PVE(TwoGroup):

@@ -49,7 +49,7 @@ class SSVS(Spike, TwoGroup):
     effect_j ~ Normal(0, var=spike_scale^2 + included_j * slab_scale^2)
     """
 
-    has_background = True
+    wide_spike = True
 
     def slab_and_background(self, included_variance: Array, total_variance: Array) -> tuple[Array, Array]:
         return hyper("slab_scale", self.slab_scale), hyper("spike_scale", self.spike_scale)
@@ -99,7 +99,8 @@ class BSLMM(PVE):
     effect_j ~ Normal(0, var=odds * (included_j * slab_share / included variance + (1 - slab_share) / all variance))
     """
 
-    has_background = True
+    wide_spike = True
+    is_polygenic = True
 
     slab_share: Hyper = setting("the included variants' average share of the genetic variance", below=1)
 

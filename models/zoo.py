@@ -10,6 +10,7 @@ from priorzoo.models.many_traits.zoo import MANY_TRAIT_PRIORS
 from priorzoo.models.prior import Prior
 
 PRIORS: dict[str, type[Prior]] = {
+    "mixed": two_group.Mixed,
     "spike-slab": two_group.SpikeSlab,
     "pve": two_group.PVE,
     "g-prior": two_group.GPrior,

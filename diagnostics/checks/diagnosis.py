@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from priorzoo.diagnostics.checks import chains, loo, model, prior
+from priorzoo.diagnostics.checks import chains, loo, model, prior, structure
 from priorzoo.diagnostics.findings import score_name
 from priorzoo.diagnostics.verdict import Verdict
 from priorzoo.inference.results.fit import Fit
@@ -38,6 +38,10 @@ def diagnose(fit: Any) -> Verdict:
     nearby = prior.sensitivity(fit)
     tables |= {"prior": prior.prior_table(fit), "sensitivity": nearby.table, "power_scaling": nearby.distances}
     checks += [prior.check_prior(fit, tables["prior"]), prior.check_sensitivity(nearby)]
+    if "structure" in fit.summary:
+        checks.append(structure.check_structure(fit))
+    if "transform" in fit.summary["data"]["trait"]:
+        checks.append(structure.check_transform(fit))
     if "observed_data" not in fit.draws:
         return Verdict(fit.converged, [*checks, model.check_ld(fit)], tables)
 

@@ -6,13 +6,14 @@ from typing import Any
 
 from priorzoo.inference.finemap.priors import capped, for_locus
 from priorzoo.inference.finemap.sampler.tabulate import MOST_SIGNALS
-from priorzoo.inference.fitting import fit, match_prior
+from priorzoo.inference.fitting import default_prior, fit, match_prior
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.setup import describe_variants
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.many_traits.data import ManyTraitData
 from priorzoo.models.prior import Prior, TwoGroup
+from priorzoo.models.zoo import make_prior
 
 INTERRUPTED = "The fit was interrupted"
 FIRST_CAP = 10
@@ -28,14 +29,15 @@ def finemap(data: Data, prior: Prior | str | None = None, *, max_signals: int | 
     By default::
 
         number of signals ~ Uniform{0, ..., max_signals},  each model of one size equally likely
-        effect_j | included_j ~ Normal(0, sd=slab_scale),  slab_scale ~ LogUniform(3 / sqrt(n), 3)
+        signal_j | included_j ~ Normal(0, sd=slab_scale),  slab_scale ~ LogUniform(3 / sqrt(n), 3)
+        effect_j = signal_j + a polygenic `Background`, which is zero with probability 1/2
 
     If the variants explain over 90% of a continuous trait, the slab's upper end is 1000.
 
     Args:
         data: a `Data` or `SummaryData`.
-        prior: by default "spike-slab", or "codata-spike-slab" if the study has annotations. Settings that it leaves
-            open take the values above. A prior with no point mass is fitted as `fit` would, and gives no sets.
+        prior: by default "mixed", or "codata-spike-slab" with a background if the study has annotations. Settings that
+            it leaves open take the values above. One with no point mass is fitted as by `fit`, and gives no sets.
         max_signals: by default 10, doubled for as long as that reveals more signals. A cap that is given is kept,
             and if it hides a signal the fit says so and does not count as converged.
         options: those of `fit`.
@@ -46,7 +48,8 @@ def finemap(data: Data, prior: Prior | str | None = None, *, max_signals: int | 
         raise InputError("finemap takes one trait at a time. Use fit to borrow strength between traits.")
     if max_signals is not None and not (isinstance(max_signals, Integral) and max_signals >= 1):
         raise InputError(f"max_signals must be a whole number of at least 1, not {max_signals!r}.")
-    prior = match_prior(prior or ("spike-slab" if data.annotations is None else "codata-spike-slab"), data)
+    name, settings = default_prior(options.get("method", "auto"), data.annotations is not None, is_locus=True)
+    prior = match_prior(prior or make_prior(name, **settings), data)
     if not isinstance(prior, TwoGroup):
         if max_signals is not None:
             raise InputError("max_signals needs a prior with a point mass on each variant, such as spike-slab.")

@@ -1,19 +1,15 @@
 """The prior that fine-mapping uses: any point-mass prior, with a cap on the number of signals."""
 
-import math
 from dataclasses import replace
 from numbers import Integral
-
-import numpyro.distributions as dist
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.models.inclusion import Inclusion, Indicators, UniformSize
 from priorzoo.models.predictors import Array, Predictors
 from priorzoo.models.prior import TwoGroup
 from priorzoo.models.settings import setting
-from priorzoo.models.two_group import CoDataSpikeSlab, SpikeSlab
+from priorzoo.models.two_group import SLAB_SETTINGS, CoDataSpikeSlab, SpikeSlab, visible_slab
 
-WEAKEST_Z = 3.0
 WIDEST_SLAB = 3.0
 CODATA_SIGNALS = 2
 
@@ -35,15 +31,11 @@ class AtMost(Indicators, Inclusion):
 
 
 def for_locus(prior: TwoGroup, predictors: Predictors, widest: float = WIDEST_SLAB) -> TwoGroup:
-    """The prior with what it leaves open set for a locus: sizes equally likely, and a slab that the study can see.
-
-    A slab that could shrink to nothing would make any number of invisible signals as likely as none.
-    """
+    """The prior with what it leaves open set for a locus: sizes equally likely, and a slab that the study can see."""
     given = prior.settings().keys()
-    if isinstance(prior, SpikeSlab) and not given & {"slab_scale", "slab_variance", "slab_grid", "expected_pve"}:
-        unit = round(float(predictors.mean_variance), 12) ** -0.5
-        narrowest = WEAKEST_Z / math.sqrt(predictors.num_samples)
-        prior = replace(prior, slab_scale=dist.LogUniform(unit * narrowest, unit * max(widest, 2 * narrowest)))
+    if isinstance(prior, SpikeSlab) and not given & SLAB_SETTINGS:
+        information = float(predictors.information) if prior.background else 1.0
+        prior = replace(prior, slab_scale=visible_slab(predictors, information, widest))
     if not given & {"inclusion", "expected_signals"}:
         if isinstance(prior, CoDataSpikeSlab):
             prior = replace(prior, expected_signals=min(CODATA_SIGNALS, predictors.count / 2))

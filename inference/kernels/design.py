@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from priorzoo.inputs.genotypes import centre
@@ -33,6 +34,21 @@ class Design(NamedTuple):
     norms: Array
     missing: Array = None
 
+    @classmethod
+    def of_columns(cls, columns: Array, norms: Array) -> "Design":
+        """The design that has these columns (variant, row) as they are."""
+        (count, num_rows), zeros = columns.shape, np.zeros(len(columns))
+        return cls(columns, zeros, zeros, zeros + 1, np.zeros((0, num_rows)), np.zeros((count, 0)), norms)
+
+    @property
+    def num_rows(self) -> int:
+        return self.codes.shape[1]
+
+    def take(self, variants: Array) -> "Design":
+        """These columns alone, in NumPy."""
+        own = ("codes", "means", "centres", "scales", "loadings", "norms")
+        return self._replace(**{name: getattr(self, name)[variants] for name in own})
+
     def _filled(self, variant: Array) -> Array:
         codes = at(self.codes, variant)
         return codes if self.missing is None else jnp.where(codes == self.missing, at(self.means, variant), codes)
@@ -58,6 +74,10 @@ class Design(NamedTuple):
 
     def norm(self, variant: Array) -> Array:
         return at(self.norms, variant)
+
+    def inner(self, one: Array, other: Array) -> Array:
+        """The product of two vectors (sample,)."""
+        return jnp.sum(one * other)
 
     def scores(self, residual: Array) -> Array:
         """`score` for every variant (variant,)."""

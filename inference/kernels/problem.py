@@ -17,6 +17,8 @@ class Problem(NamedTuple):
         extras: whatever the kernel's `prepare` worked out from the genotypes.
         hints: (variant,) importance that the guide keeps whatever the chains have found.
         axes: for one chain's round of leaps, whatever the kernel's `leap_axes` worked out from its state.
+        exchanges: (exchange, 2, slot) sets of variants that can take each other's place, padded with -1.
+        kinship: for cases and controls, the `Whitening` that the design has been through, and the liabilities must.
     """
 
     design: Design
@@ -28,7 +30,14 @@ class Problem(NamedTuple):
     extras: Any = None
     hints: Array = 0.0
     axes: Any = None
+    exchanges: Array = None
+    kinship: Any = None
 
     @property
     def degrees_of_freedom(self) -> int:
         return self.predictors.num_samples - len(self.basis)
+
+    def linear_trait(self) -> Array:
+        """The trait (sample,) as least squares on the design would take it, in NumPy, be it binary or not."""
+        trait = self.trait - self.basis @ self.trait @ self.basis
+        return self.kinship.whiten_rows(trait) if self.kinship else trait

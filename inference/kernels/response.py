@@ -17,7 +17,7 @@ class Response(NamedTuple):
     Attributes:
         target: what the variants have to explain, with the covariates projected out.
         residual: target - X effects.
-        offset: the part of a liability that the intercept and covariates make.
+        offset: the part of a liability that the intercept, the covariates and any kinship make.
         beyond: a number, what the offset and the liabilities' part in the basis add to the sum of squares.
     """
 
@@ -86,20 +86,25 @@ def update_liabilities(
         return response, 1.0
     liability_key, covariate_key = jax.random.split(key)
     sign, genetic, basis = 2 * problem.trait - 1, response.genetic / response.sigma, problem.basis
-    mean = genetic + response.offset / response.sigma
+    offset, familial = response.offset / response.sigma, 0.0
+    if kinship := problem.kinship:
+        familial = kinship.draw(genetic, response.residual / response.sigma, jax.random.fold_in(key, 0))
+        offset = jnp.sum(basis * offset, axis=1) @ basis + familial
+    mean = genetic + offset
     tail = jax.random.uniform(liability_key, sign.shape) * ndtr(sign * mean)
     liability = mean - sign * ndtri(jnp.maximum(tail, 1e-300))
     coordinates = jnp.sum(basis * liability, axis=1)
     variance = 1 / (1 + 1 / (len(sign) * likelihood.covariate_scale**2))
     drawn = variance * coordinates + variance**0.5 * jax.random.normal(covariate_key, coordinates.shape)
     target = liability - coordinates @ basis
+    target = kinship.whiten(target) if kinship else target
     beyond = jnp.sum((coordinates - drawn) ** 2 + (1 / variance - 1) * drawn**2)
-    return Response(target, target - genetic, jnp.ones(()), drawn @ basis, beyond), 1 / response.sigma
+    return Response(target, target - genetic, jnp.ones(()), drawn @ basis + familial, beyond), 1 / response.sigma
 
 
 def sparse_share(sparse: Array, background: Array) -> Array:
-    """The included variants' share of the genetic variance, from the two parts' genetic values (sample,)."""
-    return jnp.sum(sparse**2) / (jnp.sum(sparse**2) + jnp.sum(background**2) + 1e-300)
+    """The included variants' share of the genetic variance, from the sums of squares of the two parts."""
+    return sparse / (sparse + background + 1e-300)
 
 
 def realised_pve(explained: Array, freedom: Array, sigma: Array) -> Array:

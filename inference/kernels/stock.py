@@ -96,7 +96,8 @@ class Stock(Kernel):
         sparse = effects
         if "sparse_effect" in sites:
             sparse = sigma * sites["sparse_effect"]["value"]
-            draw["sparse_share"] = sparse_share(problem.extras @ sparse, problem.extras @ (effects - sparse))
+            parts = (jnp.sum((problem.extras @ part) ** 2) for part in (sparse, effects - sparse))
+            draw["sparse_share"] = sparse_share(*parts)
         if "included" in sites:
             score = sites["included"]["value"]
             draw["model_size"] = score.sum()

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import log_ndtr, stdtr
+from scipy.special import log_ndtr
 
 from priorzoo.inference.kernels.guide import clump
-from priorzoo.inference.posterior import Posterior, dense_effects
+from priorzoo.inference.posterior import Posterior
 from priorzoo.inference.quadrature import prior_odds
 from priorzoo.inference.results.fit import Fit
+from priorzoo.inference.results.marginal import marginal_scan
 from priorzoo.inference.results.prior_record import log_hyperprior, prior_draws
 from priorzoo.inference.results.signals import find_signals
 from priorzoo.inference.results.sparse_summary import sparse_summary
 from priorzoo.inference.results.summary import interval, note_defaults, summarise
 from priorzoo.inference.selection import bayesian_fdr
 from priorzoo.inference.separation import near_separation
-from priorzoo.inference.setup import Setup
+from priorzoo.inference.setup import Setup, covariates_of
 from priorzoo.inference.square_root import scores_of
 from priorzoo.inputs.data import Data
 from priorzoo.models.inclusion import Indicators
@@ -37,7 +38,8 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
         variants = variants.assign(ppi=score, ppi_mcse=posterior.score_errors, fdr=bayesian_fdr(1 - score))
     elif "m_eff" in draws:
         variants = variants.assign(weight=score)
-    tables = {"variants": variants, "marginal": marginal_scan(data, setup), "dropped_variants": data.dropped_variants}
+    marginal = marginal_scan(data, setup, posterior.scan)
+    tables = {"variants": variants, "marginal": marginal, "dropped_variants": data.dropped_variants}
     leads = _leads(score, posterior, setup)
     clusters: dict[str, Any] = {"cluster_lead": ("variant", leads.astype(np.int32))}
     if "model_variants" in draws:
@@ -63,7 +65,11 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
         details["prior_odds"] = ("size", odds)
 
     problems = posterior.problems + (near_separation(draws["pve"]) if posterior.problems and data.binary else [])
-    names = [name for name in ("pve", "sparse_share", "model_size", "m_eff", "sigma") if name in draws]
+    names = [
+        name
+        for name in ("pve", "sparse_share", "background_heritability", "model_size", "m_eff", "sigma")
+        if name in draws
+    ]
     found: dict[str, Any] = {name: interval(tree["posterior"][name]) for name in names}
     run = options | {"steps": posterior.steps, "largest_mcse": float(posterior.score_errors.max())}
     run["mixing"] = {name: asdict(mixing) for name, mixing in posterior.mixing.items()}
@@ -101,19 +107,6 @@ def _sigma_of_predictors(posterior: Posterior) -> Any:
     return posterior.draws["sigma"][:, draw, None] if "sigma" in posterior.draws else 1.0
 
 
-def marginal_scan(data: Data, setup: Setup) -> pd.DataFrame:
-    """Least squares on each variant alone, with the covariates; for a binary trait, on its 0/1 values."""
-    problem, scores = setup.problem, setup.scores
-    trait = problem.trait - (problem.basis @ problem.trait) @ problem.basis
-    norms, freedom = problem.design.norms, problem.degrees_of_freedom - 1
-    error = np.sqrt((trait @ trait - scores**2 / norms).clip(1e-300) / freedom / norms)
-    z = scores / norms / error
-    effect, error = setup.effect_scales * scores / norms, setup.effect_scales * error
-    return data.variants[["variant"]].assign(
-        effect=effect, standard_error=error, z=z, p_value=2 * stdtr(freedom, -abs(z))
-    )
-
-
 def _group_table(variants: pd.DataFrame, data: Data) -> pd.DataFrame:
     column = "ppi" if "ppi" in variants else "weight"
     table = variants.groupby(data.groups, observed=True)[column].agg(**{column: "mean", "num_variants": "size"})
@@ -138,12 +131,13 @@ def _draw_tree(posterior: Posterior, data: Data, prior: Prior, setup: Setup, see
     if "model_variants" in draws:
         width = max(1, int(draws["model_size"].max()))
         variants, effects = draws.pop("model_variants")[..., :width], draws.pop("model_effects")[..., :width]
-        draws["effect"] = _leading_effects(variants, effects, leading, len(scales))
+        if "sparse_share" in draws:
+            draws["sparse_effect"] = posterior.listed_effects() * scales[leading]
+        else:
+            draws["effect"] = posterior.listed_effects()
         listed = {"variant_index": variants.astype(np.int32), "effect": effects * scales[variants]}
         groups["models"] = xr.Dataset({name: (("chain", "draw", "slot"), x) for name, x in listed.items()}, coords)
     draws["effect"] = draws["effect"] * scales[leading]
-    if "models" in groups and "sparse_share" in draws:
-        draws["sparse_effect"] = draws.pop("effect")
     if "sigma" in draws:
         draws["sigma"] = draws["sigma"] * setup.trait_scale
     draws = {name: values for name, values in draws.items() if name not in ("linear_predictor", "all_effects")}
@@ -173,13 +167,6 @@ def _draw_tree(posterior: Posterior, data: Data, prior: Prior, setup: Setup, see
     return xr.DataTree.from_dict({"posterior": labelled, **groups})
 
 
-def _leading_effects(variants: np.ndarray, effects: np.ndarray, leading: np.ndarray, count: int) -> np.ndarray:
-    """(chain, draw, leading), from models (chain, draw, slot) of `count` variants that are padded with -1."""
-    column = np.full(count + 1, -1)  # the last entry is the padding's
-    column[leading] = np.arange(len(leading))
-    return dense_effects(column[variants], effects, len(leading))
-
-
 def _pointwise(posterior: Posterior, data: Data, setup: Setup, seed: int) -> dict[str, xr.Dataset]:
     """The trait, and thinned linear predictors with each sample's log likelihood."""
     predictor, stride, basis = posterior.draws["linear_predictor"], posterior.predictor_stride, setup.problem.basis
@@ -203,7 +190,7 @@ def _pointwise(posterior: Posterior, data: Data, setup: Setup, seed: int) -> dic
 
 def _for_prediction(mean: np.ndarray, posterior: Posterior, data: Data, setup: Setup) -> xr.Dataset:
     """A few draws of all the effects, and the intercept and covariate effects that go with their `mean` and each."""
-    design, covariates = setup.problem.design, data.covariates.to_numpy(float)
+    design, covariates = setup.problem.design, covariates_of(data).to_numpy(float)
     draws = posterior.effect_draws().reshape(-1, len(mean))
     weights = np.column_stack([design.loadings, setup.effect_scales * (design.means - design.centres)])
     products = np.array([effects @ weights for effects in (mean, *draws)])
@@ -218,7 +205,7 @@ def _for_prediction(mean: np.ndarray, posterior: Posterior, data: Data, setup: S
             "mean": ("variant", design.means),
             "variance": ("variant", data.genotypes.variances),
             "effect_draws": (("effect_draw", "variant"), scaled),
-            "covariate_effects": (("mean_and_draw", "covariate"), slopes),
+            "covariate_effects": (("mean_and_draw", "covariate"), slopes[:, : data.covariates.shape[1]]),
             "intercept": ("mean_and_draw", intercept),
         }
     )

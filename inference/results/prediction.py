@@ -7,11 +7,13 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtr, ndtri
 
+from priorzoo.inference.normal_scores import to_trait_scale
 from priorzoo.inputs.align import align, align_covariates
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.labels import examples
 
 MOST_ABSENT_SHARE = 0.05
+NUM_QUANTILES = 100  # over which a prediction of normal scores is averaged on the trait's own scale
 
 
 def predict(
@@ -23,19 +25,26 @@ def predict(
     aligned = align(new, variants, details["mean"].values, summary["data"]["coding"], layout)
     effects = np.vstack([variants["effect"], details["effect_draws"].values])
     require_present(variants, effects[0] ** 2 * details["variance"].values, aligned.present)
-    adjustment = align_covariates(covariates, aligned, layout).to_numpy(float) @ details["covariate_effects"].values.T
-    values = aligned.dot(effects.T) + adjustment + details["intercept"].values
+    covariates = align_covariates(covariates, aligned, layout).to_numpy(float)
+    values = aligned.dot(effects.T) + covariates @ details["covariate_effects"].values.T + details["intercept"].values
     mean, variance = values[:, 0], values[:, 1:].var(axis=1, ddof=1)
     sides, num_samples = ndtri([0.025, 0.975]), summary["data"]["samples"]["kept"]
+    # New samples are not in the kinship matrix, so what relatives share is part of their noise.
+    shared = summary.get("structure", {}).get("kinship", {}).get("variance", 0)
     if summary["data"]["trait"]["binary"]:
         variance += np.pi / 2 / num_samples  # of the intercept, at its smallest
-        columns = ndtr([mean / np.sqrt(1 + variance), *(mean + side * np.sqrt(variance) for side in sides)])
+        ends = [(mean + side * np.sqrt(variance)) / np.sqrt(1 + shared) for side in sides]
+        columns = ndtr([mean / np.sqrt(1 + shared + variance), *ends])
     else:
         sigma = summary["known_sigma"] or summary["sigma"]["mean"]
         if "ld" in summary["data"]:
             sigma = summary["data"]["trait_sd"] * np.sqrt(1 - summary["pve"]["mean"])
-        variance += sigma**2 * (1 + (summary["intercept"] + len(layout["covariates"])) / num_samples)
+        variance += sigma**2 * (1 + shared + (summary["intercept"] + len(layout["covariates"])) / num_samples)
         columns = np.array([mean, *(mean + side * np.sqrt(variance) for side in sides)])
+        if way_back := layout.get("normal_scores"):
+            columns = to_trait_scale(way_back, covariates, columns)
+            spread = mean + np.sqrt(variance) * ndtri((np.arange(NUM_QUANTILES)[:, None] + 0.5) / NUM_QUANTILES)
+            columns[0] = to_trait_scale(way_back, covariates, spread).mean(axis=0)
     table = pd.DataFrame(columns.T, aligned.samples, ["prediction", "lower", "upper"])
     table.attrs = {"matched": int(aligned.present.sum()), "wanted": len(variants)}
     return table

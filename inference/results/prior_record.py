@@ -18,6 +18,7 @@ from priorzoo.models.prior import Prior, TwoGroup
 
 PRIOR_VALUES, PRIOR_DRAWS = 2 * 10**7, (200, 1000)
 CHUNK = 1024
+BACKGROUND_VARIANTS = 100
 NOT_OF_THE_PRIOR = {"linear_predictor", "all_effects", "effect", "model_variants", "model_effects"}
 # These programs run for milliseconds, so optimising them would cost more than it saves.
 QUICK_COMPILE = {"xla_backend_optimization_level": 0}
@@ -48,10 +49,12 @@ def simulate_prior(prior: Prior, predictors: Predictors, count: int, seed: int, 
 
 def prior_draws(prior: Prior, predictors: Predictors) -> dict[str, np.ndarray]:
     """Of the PVE, and where they apply of the model's size and m_eff. Wide studies get fewer."""
-    inclusion = prior.inclusion if isinstance(prior, TwoGroup) and not prior.has_background else None
+    inclusion = prior.inclusion if isinstance(prior, TwoGroup) and not prior.wide_spike else None
     if type(inclusion) is UniformSize and not np.ptp(predictors.variances):
-        # Variants past the cap then change nothing, and without them loci of all sizes share one simulation.
-        predictors = Predictors.of(predictors.num_samples, predictors.variances[: inclusion.max_signals])
+        # Variants past the cap then change nothing, and without them loci of all sizes share one simulation. A
+        # background needs enough of them to explain close to its heritability.
+        most = max(inclusion.max_signals, BACKGROUND_VARIANTS if prior.polygenic else 0)
+        predictors = Predictors.of(predictors.num_samples, predictors.variances[:most])
     leaves, structure = jax.tree.flatten(predictors)
     return _prior_draws(prior, _ByContents((structure, *(np.asarray(leaf).tobytes() for leaf in leaves)), predictors))
 

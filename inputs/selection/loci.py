@@ -16,7 +16,7 @@ from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.load import read_codata
 from priorzoo.inputs.files.sources import Source
 from priorzoo.inputs.files.tables import columns_left_out
-from priorzoo.inputs.genotypes import Genotypes, centre, observed_means
+from priorzoo.inputs.genotypes import centre, observed_means
 from priorzoo.inputs.labels import tally
 from priorzoo.inputs.selection.filters import Filters
 from priorzoo.inputs.summary.data import SummaryData
@@ -32,9 +32,15 @@ class Piece(NamedTuple):
 
     @classmethod
     def of(cls, data: Data) -> "Piece":
-        data = copy(data)
+        markers, data = data.markers, copy(data)  # they are read now, while the file is at hand
         data.source = replace(data.source, variants=data.variants, read=_unavailable)
         described = [data.covariates, data.variants, data.annotations, data.groups]
+        described += [
+            markers and (markers.genotypes.codes, markers.inside),
+            data.kinship,
+            data.offsets,
+            data.relatedness,
+        ]
         return cls(partial(copy, data), [data.genotypes.codes, data.trait, data.binary, *described])
 
 
@@ -101,10 +107,17 @@ class GenomeStatistics:
         return Piece(partial(SummaryData, table, panel, **options), [table, codes, panel.variants, options])
 
 
-def locus_of(data: Data, rows: np.ndarray) -> Piece:
+def locus_of(data: Data, rows: np.ndarray, relatedness: Any = None) -> Piece:
+    """The study at these of its variants, with the `relatedness` that the whole of it has shown."""
+    part = restricted(data, rows)
+    part.markers, part.kinship, part.relatedness = None, None, relatedness
+    return Piece.of(part)
+
+
+def restricted(data: Data, rows: np.ndarray) -> Data:
     """The study at these of its variants, with the same samples and covariates."""
-    part, whole = copy(data), data.genotypes
-    part.genotypes = Genotypes(whole.codes[rows], whole.means[rows], whole.variances[rows])
+    part = copy(data)
+    part.genotypes = data.genotypes.take(rows)
     part.variants, part.dropped_variants = data.variants.iloc[rows].reset_index(drop=True), data.dropped_variants[:0]
     part.record = data.record | {"variants": tally([""] * len(rows))}
     swapped = np.flatnonzero(np.isin(rows, data.layout["swapped_variants"])).tolist()
@@ -113,7 +126,7 @@ def locus_of(data: Data, rows: np.ndarray) -> Piece:
         part.groups = data.groups[rows].remove_unused_categories()
     if data.annotations is not None:
         part.annotations = _informative(data.annotations.iloc[rows].reset_index(drop=True))
-    return Piece.of(part)
+    return part
 
 
 def _informative(annotations: pd.DataFrame) -> pd.DataFrame | None:

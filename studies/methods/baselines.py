@@ -11,7 +11,7 @@ import numpy as np
 from dask.base import tokenize
 from scipy.special import stdtr
 
-from priorzoo.inference.results.labelling import marginal_scan
+from priorzoo.inference.results.marginal import marginal_scan
 from priorzoo.inference.setup import set_up
 from priorzoo.inference.torus.bayes_factors import choose_grid
 from priorzoo.inference.torus.exact import torus_exact

@@ -45,10 +45,10 @@ def test_the_gram_matrix_is_the_same_on_any_number_of_threads(monkeypatch, missi
     design = set_up(pz.Data(X, rng.normal(size=count), covariate), False, True, None).problem.design
     X, known = np.where(np.isnan(X), np.nanmean(X, 0), X), np.column_stack([np.ones(count), covariate])
     X -= known @ np.linalg.lstsq(known, X)[0]
-    gram = square_root._gram(design)
+    gram = square_root.make_gram(design)
     np.testing.assert_allclose(gram, X.T @ X, atol=1e-8)
     monkeypatch.setattr(threads, "num_cores", lambda: 1)
-    np.testing.assert_array_equal(square_root._gram(design), gram)
+    np.testing.assert_array_equal(square_root.make_gram(design), gram)
 
 
 def test_leads_beyond_the_budget_still_find_their_neighbours(monkeypatch):

@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from priorzoo.inference.finemap.many.batch import Batch, gather
-from priorzoo.inference.finemap.many.scan import scan, z_scores
+from priorzoo.inference.finemap.many.scan import scan
+from priorzoo.inference.polygenic.genome import scan_genome
+from priorzoo.inference.polygenic.scan import inflation
 from priorzoo.inference.results.fit import Fit, open_fit
 from priorzoo.inference.results.folders import check_writable, replacing, write_summary
 from priorzoo.inference.results.storage import FORMAT_VERSION
@@ -71,17 +73,21 @@ def finemap_genome(
     check_writable(out)
     summary: dict[str, Any] = {"data": study.record}
     tables = {}
+    if isinstance(study, Data):
+        z, related = scan_genome(study, wants_z=regions is None)
+        cut: Callable = partial(locus_of, study, relatedness=related)
+    else:  # summary statistics are taken as their program corrected them
+        z = study.variants["z"].where(study.variants["reason"] != "not an additive test").fillna(0).to_numpy()
+        cut, related = study.locus, None
     if regions is None:
-        z, inflation = z_scores(study)
         loci, tables["hits"] = scan(study, z, threshold, prune, window)
         counts = {"hits": len(tables["hits"]), "hits_in_no_locus": int(np.sum(tables["hits"]["lead"] == ""))}
-        summary["scan"] = {"threshold": threshold, "prune": prune, "window": window, "genomic_control": inflation}
-        summary["scan"] |= counts
+        summary["scan"] = {"threshold": threshold, "prune": prune, "window": window, **counts}
+        summary["scan"] |= {"lambda": inflation(z), "heritability": related.evidence.heritability if related else None}
     else:
         listed = read_regions(regions) if isinstance(regions, str | Path) else list(map(Region.parse, regions))
         loci = dict(zip(listed, members(listed, study.variants, "the study"), strict=True))
         summary["empty_regions"] = [region.name for region, rows in loci.items() if not len(rows)]
-    cut = partial(locus_of, study) if isinstance(study, Data) else study.locus
     pieces = {region.name: partial(cut, rows) for region, rows in loci.items() if len(rows)}
     return finemap_each(pieces, out, "locus", summary, tables, **options)
 

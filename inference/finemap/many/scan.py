@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from priorzoo.inference.setup import set_up
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.selection.loci import GenomeStatistics
 from priorzoo.inputs.selection.regions import Region, members, respell
 
-FEWEST_CONTROLS = 2000
 REACH = 10  # windows, over which a lead prunes
 
 
@@ -85,20 +83,3 @@ def _loci(variants: pd.DataFrame, leads: np.ndarray, window: int) -> dict[Region
         region: np.union1d(rows, unplaced[np.isin(leads[unplaced], span.leads)])
         for region, rows, span in zip(regions, inside, merged, strict=True)
     }
-
-
-def z_scores(study: Data | GenomeStatistics) -> tuple[np.ndarray, float]:
-    """The scan's statistics (variant,), and the factor by which their squares were deflated.
-
-    Relatives and ancestry inflate a marginal test, so the scan of a genome's genotypes uses genomic control (Devlin and
-    Roeder 1999, Biometrics 55:997). Summary statistics are taken as their program corrected them.
-    """
-    if not isinstance(study, Data):
-        return study.variants["z"].where(study.variants["reason"] != "not an additive test").fillna(0).to_numpy(), 1.0
-    setup = set_up(study, True, True, None)
-    problem = setup.problem
-    trait = problem.trait - (problem.basis @ problem.trait) @ problem.basis
-    z = setup.scores / np.sqrt(problem.design.norms * (trait @ trait) / problem.degrees_of_freedom)
-    is_genome = len(z) >= FEWEST_CONTROLS and study.variants["chromosome"].nunique() > 2
-    inflation = max(1.0, float(np.median(z**2) / ndtri(0.75) ** 2)) if is_genome else 1.0
-    return z / inflation**0.5, inflation

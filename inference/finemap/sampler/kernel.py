@@ -8,14 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from priorzoo.inference.finemap.sampler.locus import Locus
-from priorzoo.inference.finemap.sampler.sweep import Model, Noise, sweep
+from priorzoo.inference.finemap.sampler.background import draw_values, signal_coordinates
+from priorzoo.inference.finemap.sampler.locus import Locus, Model
+from priorzoo.inference.finemap.sampler.sweep import Noise, sweep
 from priorzoo.inference.finemap.sampler.tabulate import proposals
 from priorzoo.inference.kernels.base import Costs, Kernel
 from priorzoo.inference.kernels.design import at
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import normal_log_likelihood, realised_pve
 from priorzoo.inference.kernels.sites import choose
+from priorzoo.inference.kernels.two_group.background import describe_background
 from priorzoo.models.predictors import Array
 
 SURE_ENOUGH = 0.02  # a variant with a higher PPI is proposed no more often
@@ -51,17 +53,19 @@ class LocusGibbs(Kernel):
         spread = lax.rem(first + jnp.arange(locus.capacity) * lax.div(count, jnp.maximum(size, 1)), count)
         size, variants = choose(near > 0, (locus.landmarks.sizes[0], locus.landmarks.variants[0]), (size, spread))
         model = Model(size, variants, jnp.zeros(locus.capacity), jnp.ones(()), locus.log_slab_weights.argmax())
-        shapes = jax.eval_shape(_describe, model, locus)
+        if locus.background:
+            model = model._replace(level=near * locus.landmarks.log_levels[0].argmax())
+        shapes = jax.eval_shape(_describe, model, locus, key)
         draw = jax.tree.map(lambda value: jnp.zeros(value.shape, value.dtype), shapes)
         return LocusState(draw, model, jnp.zeros((3, width)), jnp.zeros((locus.capacity, width)), key)
 
     def advance(self, state: LocusState, problem: Problem) -> LocusState:
         locus, (key, own) = problem.extras._replace(**problem.guide), jax.random.split(state.rng_key)
-        noise = Noise.draw(own, locus.capacity, locus.freedom)
+        noise = Noise.draw(own, locus)
         return LocusState(state.draw, *sweep(state.model, state.work, locus, noise), key)
 
     def described(self, state: LocusState, problem: Problem) -> LocusState:
-        return state._replace(draw=_describe(state.model, problem.extras))
+        return state._replace(draw=_describe(state.model, problem.extras, state.rng_key))
 
     def estimate(self, state: LocusState, problem: Problem, key: Array) -> Array:
         return state.estimates
@@ -78,19 +82,24 @@ class LocusGibbs(Kernel):
 
 
 @jax.jit
-def _describe(model: Model, locus: Locus) -> dict[str, Array]:
+def _describe(model: Model, locus: Locus, key: Array) -> dict[str, Array]:
     """`log_prior` still lacks the part that depends on the size alone."""
-    used = jnp.arange(len(model.variants)) < model.size
-    variants, effects, sigma = model.variants, jnp.where(used, model.effects, 0), model.sigma
-    explained = jnp.maximum(jnp.sum(locus.among(variants) * effects * effects[:, None]), 0)
-    misfit = locus.total - 2 * jnp.sum(effects * locus.scores[variants]) + explained
-    log_odds = jnp.sum(jnp.where(used, locus.log_odds[variants], 0))
-    return {name: at(values, model.node) for name, values in locus.slab_values.items()} | {
+    used, sigma = jnp.arange(len(model.variants)) < model.size, model.sigma
+    explained, misfit = model.sums_of_squares(locus)
+    log_odds = jnp.sum(jnp.where(used, locus.log_odds[model.variants], 0))
+    draw = {name: at(values, model.node) for name, values in locus.slab_values.items()} | {
         "model_size": model.size,
-        "model_variants": jnp.where(used, variants, -1).astype(jnp.int32),
-        "model_effects": effects.astype(jnp.float32),
+        "model_variants": jnp.where(used, model.variants, -1).astype(jnp.int32),
+        "model_effects": model.used_effects().astype(jnp.float32),
         "sigma": sigma,
         "pve": realised_pve(explained, locus.freedom, sigma),
         "log_likelihood": normal_log_likelihood(misfit, locus.freedom, sigma),
         "log_prior": log_odds + at(locus.log_slab_weights, model.node),
     }
+    if (background := locus.background) is None:
+        return draw
+    normals = jax.random.normal(jax.random.fold_in(key, 0), background.trait.shape, jnp.float32)
+    coordinates = signal_coordinates(model, locus), background.trait, draw_values(model, locus, normals)
+    draw |= describe_background(explained, misfit, *coordinates, locus.freedom, sigma)
+    draw["log_prior"] += at(background.log_weights, model.level)
+    return draw | {name: at(values, model.level) for name, values in background.values.items()}

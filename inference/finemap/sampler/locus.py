@@ -1,5 +1,6 @@
 """A locus as its Gram matrix, and the conditional of one more variant given a few others."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -13,12 +14,14 @@ LEAST_MISFIT = 1e-14  # of y'y, since rounding could take a perfect fit below ze
 
 
 class Landmarks(NamedTuple):
-    """Probable models, with their exact posterior relative to each other.
+    """Probable models, with their posterior relative to each other.
 
     Attributes:
         variants: (model, slot), of which the first `sizes` (model,) count.
         signatures: (model,) the sums of their variants' `labels` (variant,), which are random 56-bit numbers.
         cumulative: (model * node,) the running sum of the probabilities of each model with each slab.
+        log_weights: (model, node) their logarithms. With a background they are rough, and serve as a proposal.
+        log_levels: (model, level) likewise, of the background's size given each model.
     """
 
     variants: Array
@@ -26,6 +29,27 @@ class Landmarks(NamedTuple):
     signatures: Array
     labels: Array
     cumulative: Array
+    log_weights: Array = None
+    log_levels: Array = None
+
+
+class Polygenic(NamedTuple):
+    """A background on a grid of sizes, or levels, of which the first is zero.
+
+    Attributes:
+        columns, trait: the coordinates of the variants (variant, axis) and of the trait (axis,) along the locus's axes.
+        shares: (level, axis) the background's share of the variance along each.
+        volumes: (level,) the log determinant of the covariance of background and noise together.
+        log_weights: (level,) the prior.
+        values: (level,) the background's parameters, by name.
+    """
+
+    columns: Array
+    trait: Array
+    shares: Array
+    volumes: Array
+    log_weights: Array
+    values: dict[str, Array]
 
 
 class Locus(NamedTuple):
@@ -39,6 +63,7 @@ class Locus(NamedTuple):
         slab_values: (node,) that hyperparameter, by name.
         landmarks: the `Landmarks` that the chains jump between.
         proposals: variants, repeated so that a uniform pick has `log_proposal` (variant,).
+        background: a `Polygenic`, if the prior has one.
     """
 
     gram: Array
@@ -55,6 +80,7 @@ class Locus(NamedTuple):
     landmarks: Any = None
     proposals: Array = None
     log_proposal: Array = None
+    background: Any = None
 
     @property
     def capacity(self) -> int:
@@ -67,6 +93,60 @@ class Locus(NamedTuple):
     def among(self, variants: Array) -> Array:
         """The Gram matrix (slot, slot) of a few variants."""
         return self.gram[variants[:, None], variants]
+
+    def product(self, one: Array, other: Array, level: Array) -> Array:
+        """Of two variants' columns, once a background of this level is integrated out."""
+        plain = lax.dynamic_slice(self.gram, (one, other), (1, 1), allow_negative_indices=False)[0, 0]
+        return self._less(plain, level, lambda own: at(own.columns, one).astype(float) * at(own.columns, other))
+
+    def score(self, variant: Array, level: Array) -> Array:
+        """A variant's product with the trait, likewise."""
+        return self._less(at(self.scores, variant), level, lambda own: at(own.columns, variant) * own.trait)
+
+    def squares(self, level: Array) -> Array:
+        """The trait's sum of squares, likewise."""
+        return self._less(self.total, level, lambda own: own.trait**2)
+
+    def _less(self, plain: Array, level: Array, terms: Callable[[Polygenic], Array]) -> Array:
+        if (own := self.background) is None:
+            return plain
+        return lax.fori_loop(
+            0, (level > 0).astype(int), lambda _, x: x - jnp.sum(at(own.shares, level) * terms(own)), plain
+        )
+
+
+class Model(NamedTuple):
+    """The first `size` of `variants` and `effects` (slot,) count. `node` is the slab's, `level` the background's."""
+
+    size: Array
+    variants: Array
+    effects: Array
+    sigma: Array
+    node: Array
+    level: Array = None
+
+    def without(self, slot: Array) -> "Model":
+        """Unchanged if `slot` is not in use."""
+        size = self.size - (slot < self.size)
+        variants, effects = (put(values, slot, at(values, size)) for values in (self.variants, self.effects))
+        return self._replace(size=size, variants=variants, effects=effects)
+
+    def plus(self, variant: Array, really: Array, effect: Array = 0.0) -> "Model":
+        variants, effects = put(self.variants, self.size, variant), put(self.effects, self.size, effect)
+        return self._replace(size=self.size + really, variants=variants, effects=effects)
+
+    def holds(self, variant: Array) -> Array:
+        return jnp.any((self.variants == variant) & (jnp.arange(len(self.variants)) < self.size))
+
+    def used_effects(self) -> Array:
+        """(slot,), with zeros past the model's end."""
+        return jnp.where(jnp.arange(len(self.effects)) < self.size, self.effects, 0)
+
+    def sums_of_squares(self, locus: Locus) -> tuple[Array, Array]:
+        """Of the signals' genetic values, and of what they leave of the trait."""
+        effects = self.used_effects()
+        explained = jnp.maximum(jnp.sum(locus.among(self.variants) * effects * effects[:, None]), 0)
+        return explained, locus.total - 2 * jnp.sum(effects * locus.scores[self.variants]) + explained
 
 
 class Adjusted(NamedTuple):

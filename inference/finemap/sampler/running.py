@@ -9,10 +9,13 @@ from scipy.special import softmax
 from priorzoo.inference.chains.driver import Limits, sample
 from priorzoo.inference.finemap.sampler.kernel import LocusGibbs
 from priorzoo.inference.finemap.sampler.search import find_landmarks
-from priorzoo.inference.finemap.sampler.tabulate import PriorTables, make_locus, tabulate
+from priorzoo.inference.finemap.sampler.tabulate import PriorTables, make_background, make_locus, tabulate
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import learns_sigma
+from priorzoo.inference.polygenic.axes import axes_of
+from priorzoo.inference.polygenic.effects import with_background
 from priorzoo.inference.posterior import Posterior, dense_effects
+from priorzoo.inference.quadrature import Nodes
 from priorzoo.inference.setup import Setup
 from priorzoo.inference.square_root import fitted_values, predictor_stride
 from priorzoo.models.likelihood import Gaussian, Likelihood
@@ -31,7 +34,12 @@ def sample_locus(
     if tables is None:
         return None
     locus, count = make_locus(setup, tables, learns_sigma(likelihood)), problem.predictors.count
-    width = len(locus.scores)
+    width, axes = len(locus.scores), None
+    if prior.polygenic and tables.heritability:
+        axes = axes_of(problem.design)
+        locus = locus._replace(
+            background=make_background(setup, axes, tables.heritability, prior.polygenic.probability)
+        )
     landmarks, hints = find_landmarks(locus, count)
     locus = locus._replace(landmarks=landmarks)
     # Nothing here has the study's own shape, which would have to be compiled anew.
@@ -42,11 +50,14 @@ def sample_locus(
 
     moments, hidden = found.chain_moments[..., :count], () if locus.learns_sigma else ("sigma",)
     draws = {name: values for name, values in found.draws.items() if name not in hidden}
-    draws |= _draw_inclusion(draws, tables, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    draws |= _draw_inclusion(draws, tables, rng)
+    if tables.heritability:
+        draws |= _background_sites(draws["background_heritability"], tables.heritability, rng)
     stride = DRAWS_PER_PREDICTOR * predictor_stride(draws["pve"].shape[1] // DRAWS_PER_PREDICTOR, len(problem.trait))
     effects = dense_effects(draws["model_variants"][:, ::stride], draws["model_effects"][:, ::stride], count)
     draws["linear_predictor"] = fitted_values(problem.design, effects)
-    return replace(
+    found = replace(
         found,
         chain_moments=moments,
         score_errors=found.score_errors[:count],
@@ -56,6 +67,13 @@ def sample_locus(
         predictor_stride=stride,
         mixing={name: value for name, value in found.mixing.items() if name not in hidden},
     )
+    return with_background(found, problem, axes, False, seed) if axes else found
+
+
+def _background_sites(drawn: np.ndarray, prior: Nodes, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """The model's own sites. Where there is no background, the heritability that it would have follows its prior."""
+    unused = rng.choice(prior.results, drawn.shape, p=softmax(prior.log_weights))
+    return {"has_background": (drawn > 0).astype(int)} | dict.fromkeys(prior.values, np.where(drawn > 0, drawn, unused))
 
 
 def _draw_inclusion(draws: dict[str, np.ndarray], tables: PriorTables, rng: np.random.Generator) -> dict:

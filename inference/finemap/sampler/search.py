@@ -2,6 +2,7 @@
 
 Modes that differ by two variants in tight LD are far apart for a chain: the two show only together, and their large
 opposite effects need a wider slab. So every such pair is tried here, beside and in place of the best model's variants.
+So is the model without each of its leads, one of which may only tag several causal variants.
 A model that the search misses is left to the other moves, and the posterior is the same either way.
 """
 
@@ -10,19 +11,25 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
+from priorzoo.inference.finemap.sampler.evidence import (
+    as_table,
+    by_level,
+    rough_precisions,
+    spectra_of,
+    weigh_landmarks,
+)
 from priorzoo.inference.finemap.sampler.locus import LEAST_MISFIT, Landmarks, Locus
+from priorzoo.inference.polygenic.axes import product
+from priorzoo.inference.stepwise import Sums, Variants, local_optima
 from priorzoo.inputs.genotypes import block_slices
 
 NUM_LANDMARKS = 128
 ADDITIONS = 12  # the single variants, and the pairs, that are kept as additions to one model
-ROUGH_NODES = 16
 LINKED, LOOSELY_LINKED = 0.5, 0.2  # absolute correlations, of pairs that enter and that leave together
 MOST_PARTNERS = 32  # of a variant, on average
 BASES_PER_SLOT = 4
-
-Variants = tuple[int, ...]
 
 
 class Pairs(NamedTuple):
@@ -34,33 +41,45 @@ class Pairs(NamedTuple):
 
 
 def find_landmarks(locus: Locus, count: int) -> tuple[Landmarks, np.ndarray]:
-    """The best models of the first `count` variants, and the PPIs (variant,) that they would give on their own."""
-    found = _search(locus, count)
-    models = sorted(found, key=found.__getitem__, reverse=True)[:NUM_LANDMARKS]
-    weights = np.zeros((NUM_LANDMARKS, len(locus.precisions)))
-    weights[: len(models)] = softmax(_log_evidence(locus, models, locus.precisions) + locus.log_slab_weights)
+    """The best models of the first `count` variants, and the PPIs (variant,) that they would give on their own.
+
+    Models at which a chain could be trapped are landmarks however poor they are, since a jump starts only from one.
+    """
+    found, traps = _search(locus, count)
+    ranked = sorted(found, key=found.__getitem__, reverse=True)
+    models = list(dict.fromkeys([*ranked[: NUM_LANDMARKS - len(traps)], *traps]))
+    log_weights, log_levels = weigh_landmarks(locus, models)
     # The places that are left over repeat models, with no weight.
-    table = _as_table(models, locus.capacity)[np.arange(NUM_LANDMARKS) % len(models)]
+    places = np.arange(NUM_LANDMARKS) % len(models)
+    log_weights = np.where((places < np.arange(NUM_LANDMARKS))[:, None], -np.inf, log_weights[places])
+    table, weights = as_table(models, locus.capacity)[places], np.exp(log_weights)
     used, labels = table >= 0, np.random.default_rng(0).integers(2**56, size=len(locus.scores))
     ppi = np.bincount(table[used], (weights.sum(axis=1)[:, None] * used)[used], len(locus.scores))
-    return Landmarks(table.clip(0), used.sum(axis=1), (labels[table] * used).sum(axis=1), labels, weights.cumsum()), ppi
+    marks = Landmarks(table.clip(0), used.sum(axis=1), (labels[table] * used).sum(axis=1), labels, weights.cumsum())
+    return marks._replace(log_weights=log_weights, log_levels=log_levels[places]) if locus.background else marks, ppi
 
 
-def _search(locus: Locus, count: int) -> dict[Variants, float]:
-    """Models with their rough log posteriors. It ends when nothing better is next to the best."""
-    quantiles = (np.arange(ROUGH_NODES) + 0.5) / ROUGH_NODES
-    precisions = locus.precisions[np.searchsorted(softmax(locus.log_slab_weights).cumsum(), quantiles)]
-    pairs, typical = _linked_pairs(locus, count), np.median(precisions)
+def _search(locus: Locus, count: int) -> tuple[dict[Variants, float], list[Variants]]:
+    """Models with their rough log posteriors, and local optima. It ends when nothing better is next to the best."""
+    precisions, pairs = rough_precisions(locus), _linked_pairs(locus, count)
+    plain = Sums(
+        locus.gram[:count, :count], locus.scores[:count], locus.total, locus.freedom, locus.learns_sigma, count
+    )
+    most = np.count_nonzero(locus.by_size > -np.inf) - 1
+    traps = [model for model in local_optima(plain) if len(model) <= most]
     found: dict[Variants, float] = {}
     tried: set[Variants] = set()
     base: Variants | None = ()
     while base is not None and len(tried) < BASES_PER_SLOT * locus.capacity:
         tried.add(base)
-        models = [base, *(tuple(sorted(base + added)) for added in _additions(locus, count, base, pairs, typical))]
-        found.update(zip(models, logsumexp(_log_evidence(locus, models, precisions), axis=1), strict=True))
+        levels, typical = np.union1d(0, by_level(locus, base).argmax()), float(np.median(precisions))
+        added = [few for level in levels for few in _additions(locus, count, base, pairs, typical, level)]
+        models = [base, *(tuple(sorted(base + few)) for few in added), *(model for model in traps if not found)]
+        rough = logsumexp(spectra_of(locus, models, levels).log_posterior(locus, precisions), axis=(1, 2))
+        found.update((model, max(value, found.get(model, value))) for model, value in zip(models, rough, strict=True))
         best = max(found, key=found.__getitem__)
         base = next((model for model in _bases(locus, best) if model not in tried), None)
-    return found
+    return found, traps
 
 
 def _bases(locus: Locus, model: Variants) -> Iterator[Variants]:
@@ -85,18 +104,34 @@ def _linked_pairs(locus: Locus, count: int) -> Pairs:
     return Pairs(first, second, locus.gram[first, second])
 
 
-def _additions(locus: Locus, count: int, base: Variants, pairs: Pairs, precision: float) -> list[Variants]:
-    """The variants, and the pairs, that gain most from joining a model under a slab of this precision."""
+def _additions(locus: Locus, count: int, base: Variants, pairs: Pairs, precision: float, level: int) -> list[Variants]:
+    """The variants, and the pairs, that gain most from joining a model under a slab of this precision.
+
+    Pairs are sought with no background, which says little of the difference between two variants in tight LD.
+    """
     members, (first, second, products) = list(base), pairs
-    rows = locus.gram[members, :count]
-    whitener = np.linalg.inv(np.linalg.cholesky(rows[:, members] + precision * np.eye(len(base))))
-    factor, whitened = whitener @ rows, whitener @ locus.scores[members]
-    scores = locus.scores[:count] - whitened @ factor
-    pivots = np.maximum(locus.norms[:count] - np.sum(factor**2, axis=0), 0) + precision
-    variance = _misfit(locus, whitened @ whitened) / locus.freedom if locus.learns_sigma else 1.0
+    rows, scores, norms, total = locus.gram[members, :count], locus.scores[:count], locus.norms[:count], locus.total
+    if level:
+        columns, trait, shares = (
+            locus.background.columns[:count],
+            locus.background.trait,
+            locus.background.shares[level],
+        )
+        absorbed = product(shares * np.vstack([trait, columns[members]]), columns.T)
+        rows, scores, total = rows - absorbed[1:], scores - absorbed[0], total - shares @ trait**2
+        norms = norms - product(shares, columns.T**2)
+    spectrum, axes = np.linalg.eigh(rows[:, members])
+    whitener = axes.T / np.sqrt(spectrum.clip(0) + precision)[:, None]
+    factor, whitened = whitener @ rows, whitener @ scores[members]
+    scores = scores - whitened @ factor
+    pivots = np.maximum(norms - np.sum(factor**2, axis=0), 0) + precision
+    variance = max(total - whitened @ whitened, LEAST_MISFIT * locus.total) / locus.freedom if locus.learns_sigma else 1
     log_odds = locus.log_odds[:count].copy()
     log_odds[members] = -np.inf
     alone = (scores**2 / pivots / variance - np.log(pivots)) / 2 + log_odds
+    singles: list[Variants] = [(variant,) for variant in _largest(alone, ADDITIONS).tolist()]
+    if level:
+        return singles
 
     for line in factor:
         products = products - line[first] * line[second]
@@ -104,33 +139,7 @@ def _additions(locus: Locus, count: int, base: Variants, pairs: Pairs, precision
     left = np.maximum(pivots[second] - slopes * products, precision)
     added = ((scores[second] - slopes * scores[first]) ** 2 / left / variance - np.log(left)) / 2 + log_odds[second]
     best = _largest(alone[first] + added, ADDITIONS)
-    singles = [(variant,) for variant in _largest(alone, ADDITIONS).tolist()]
     return [*singles, *zip(first[best].tolist(), second[best].tolist(), strict=True)]
-
-
-def _log_evidence(locus: Locus, models: list[Variants], precisions: np.ndarray) -> np.ndarray:
-    """Each model's log prior and log marginal likelihood (model, node), under a slab of each precision (node,)."""
-    table = _as_table(models, max(map(len, models)))
-    used = table >= 0
-    spectrum, axes = np.linalg.eigh(locus.gram[table[:, :, None], table[:, None]] * used[:, :, None] * used[:, None])
-    squares = np.einsum("ms,msa->am", locus.scores[table] * used, axes) ** 2
-    explained, volume = np.zeros((2, len(models), len(precisions)))
-    for values, square in zip(spectrum.T.clip(0), squares, strict=True):
-        pivots = values[:, None] + precisions
-        explained += square[:, None] / pivots
-        volume += np.log(precisions / pivots)
-    fit = -locus.freedom * np.log(_misfit(locus, explained)) if locus.learns_sigma else explained
-    log_prior = locus.by_size[used.sum(axis=1)] + np.sum(locus.log_odds[table] * used, axis=1)
-    return (fit + volume) / 2 + log_prior[:, None]
-
-
-def _misfit(locus: Locus, explained: np.ndarray) -> np.ndarray:
-    return np.maximum(locus.total - explained, LEAST_MISFIT * locus.total)
-
-
-def _as_table(models: list[Variants], width: int) -> np.ndarray:
-    """(model, slot), padded with -1."""
-    return np.array([model + (-1,) * (width - len(model)) for model in models], int)
 
 
 def _largest(values: np.ndarray, most: int) -> np.ndarray:

@@ -11,10 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from priorzoo.inference.finemap.sampler.background import draw_level, given_values
 from priorzoo.inference.finemap.sampler.locus import (
     LEAST_MISFIT,
     Adjusted,
     Locus,
+    Model,
     adjust,
     log_evidence,
     newcomers,
@@ -29,57 +31,45 @@ PAIR_RATE = 0.5  # the share of sweeps that try a pair move
 NOBODY = 0.25  # how often the pair move proposes to leave its first place empty
 
 
-class Model(NamedTuple):
-    """The first `size` of `variants` and `effects` (slot,) count. `node` is the slab's."""
-
-    size: Array
-    variants: Array
-    effects: Array
-    sigma: Array
-    node: Array
-
-    def without(self, slot: Array) -> "Model":
-        """Unchanged if `slot` is not in use."""
-        size = self.size - (slot < self.size)
-        variants, effects = (put(values, slot, at(values, size)) for values in (self.variants, self.effects))
-        return self._replace(size=size, variants=variants, effects=effects)
-
-    def plus(self, variant: Array, really: Array, effect: Array = 0.0) -> "Model":
-        variants, effects = put(self.variants, self.size, variant), put(self.effects, self.size, effect)
-        return self._replace(size=self.size + really, variants=variants, effects=effects)
-
-    def holds(self, variant: Array) -> Array:
-        return jnp.any((self.variants == variant) & (jnp.arange(len(self.variants)) < self.size))
-
-
 class Noise(NamedTuple):
     """The random numbers of one sweep. They are drawn together, since each call to the generator is slow to compile."""
 
     slots: Array
     pair: Array
     jump: Array
-    slab: Array
+    scales: Array
     flips: Array
     normals: Array
-    chi_square: Array
+    chi_squares: Array
+    background: Array
 
     @classmethod
-    def draw(cls, key: Array, capacity: int, freedom: Array) -> "Noise":
-        keys, sizes = jax.random.split(key, 3), [2 * capacity, 8, 1, 1, 3 * NUM_FLIPS]
-        slots, pair, jump, slab, flips = lax.split(jax.random.uniform(keys[0], (sum(sizes),)), sizes)
-        normals = jax.random.normal(keys[2], (capacity + NUM_FLIPS,), jnp.float32).astype(float)
-        chi_square = 2 * jax.random.gamma(keys[1], freedom / 2)
-        return cls(slots.reshape(-1, 2), pair, jump[0], slab[0], flips.reshape(-1, 3), normals, chi_square)
+    def draw(cls, key: Array, locus: Locus) -> "Noise":
+        keys, capacity = jax.random.split(key, 3), locus.capacity
+        sizes, num_axes = [2 * capacity, 8, 3, 2, 3 * NUM_FLIPS], len(locus.background.trait) if locus.background else 0
+        slots, pair, jump, scales, flips = lax.split(jax.random.uniform(keys[0], (sum(sizes),)), sizes)
+        normals = jax.random.normal(keys[2], (2 * capacity + NUM_FLIPS + num_axes,), jnp.float32).astype(float)
+        normals, background = lax.split(normals, [2 * capacity + NUM_FLIPS, num_axes])
+        chi_squares = 2 * jax.random.gamma(keys[1], locus.freedom / 2, (2 if locus.background else 1,))
+        return cls(slots.reshape(-1, 2), pair, jump, scales, flips.reshape(-1, 3), normals, chi_squares, background)
 
 
 def sweep(model: Model, work: Array, locus: Locus, noise: Noise) -> tuple[Model, Array, Array]:
-    """The next model, estimates (3, variant) of the PPI, effect and squared effect, and the scratch space."""
-    model, sums, work = _redraw_each(model, (jnp.zeros(len(locus.scores)),) * 3, work, locus, noise.slots)
-    model, work = _move_pair(model, work, locus, noise.pair)
+    """The next model, estimates (3, variant) of the PPI, effect and squared effect, and the scratch space.
+
+    The moves that look at every variant are made given a draw of any background. The others integrate it out.
+    """
+    plain = given_values(model, locus, noise.background) if locus.background else locus
+    model, sums, work = _redraw_each(model, (jnp.zeros(len(locus.scores)),) * 3, work, plain, noise.slots)
+    model, work = _move_pair(model, work, plain, noise.pair)
     model = _jump(model, locus, noise.jump)
     model = _draw_effects(model, locus, noise)
     model = _flip(model, locus, noise)
-    return _draw_slab(model, locus, noise.slab), jnp.stack(sums), work
+    model = _draw_slab(model, locus, noise.scales[0])
+    if locus.background:
+        more = jnp.sum(jnp.where(jnp.arange(locus.capacity) < model.size, noise.normals[-locus.capacity :] ** 2, 0))
+        model = draw_level(model, locus, noise.scales[1], noise.chi_squares[1] + more)
+    return model, jnp.stack(sums), work
 
 
 def _given(model: Model, locus: Locus, work: Array) -> tuple[Adjusted, Array, Array]:
@@ -141,26 +131,62 @@ def _move_pair(model: Model, work: Array, locus: Locus, uniforms: Array) -> tupl
     return model, work
 
 
-def _jump(model: Model, locus: Locus, uniform: Array) -> Model:
+def _jump(model: Model, locus: Locus, uniforms: Array) -> Model:
     """From a landmark to any of them, with its slab, by their posterior: a Gibbs step within that set of models.
 
-    Sigma and the effects are integrated out, so they must be drawn next.
+    With a background that posterior is known only roughly, and the jump must pass a Metropolis-Hastings test. Sigma
+    and the effects are integrated out, so they must be drawn next.
     """
-    variants, sizes, signatures, labels, cumulative = locus.landmarks
-    signature = lax.fori_loop(0, model.size, lambda i, total: total + at(labels, at(model.variants, i)), 0)
-    place = jnp.searchsorted(cumulative, (1 - uniform) * cumulative[-1])
+    marks = locus.landmarks
+    signature = lax.fori_loop(0, model.size, lambda i, total: total + at(marks.labels, at(model.variants, i)), 0)
+    place = jnp.searchsorted(marks.cumulative, (1 - uniforms[0]) * marks.cumulative[-1])
     landmark, node = (part(place.astype(int), len(locus.precisions)) for part in (lax.div, lax.rem))
-    jumped = model._replace(size=at(sizes, landmark), variants=at(variants, landmark), node=node)
-    return choose(jnp.any(signatures == signature), jumped, model)
+    jumped = model._replace(size=at(marks.sizes, landmark), variants=at(marks.variants, landmark), node=node)
+    is_landmark = jnp.any(marks.signatures == signature)
+    if not locus.background:
+        return choose(is_landmark, jumped, model)
+    jumped = jumped._replace(level=pick(jnp.exp(at(marks.log_levels, landmark)), uniforms[1])[0])
+    origin = jnp.min(jnp.where(marks.signatures == signature, jnp.arange(len(marks.sizes)), len(marks.sizes) - 1))
+
+    def weigh(is_new: Array, carry: tuple) -> tuple:
+        own, mark = choose(is_new > 0, (jumped, landmark), (model, origin))
+        proposal = at(at(marks.log_weights, mark), own.node) + at(at(marks.log_levels, mark), own.level)
+        log_ratio = _log_posterior(own, locus) - proposal
+        return (is_new > 0) & (jnp.log(uniforms[2]) < log_ratio - carry[1]), log_ratio
+
+    return choose(lax.fori_loop(0, 2 * is_landmark, weigh, (jnp.array(False), 0.0))[0], jumped, model)
+
+
+def _log_posterior(model: Model, locus: Locus) -> Array:
+    """Of the variants, the slab and the background's level."""
+    own, misfit = _collapse(model, locus)
+    log_odds = lax.fori_loop(0, model.size, lambda i, total: total + at(locus.log_odds, at(model.variants, i)), 0.0)
+    log_prior = log_odds + at(locus.by_size, model.size) + at(locus.log_slab_weights, model.node)
+    fit = jnp.where(locus.learns_sigma, locus.freedom * jnp.log(misfit), misfit)
+    volume = own.volume - at(locus.background.volumes, model.level)
+    return log_prior + at(locus.background.log_weights, model.level) + (volume - fit) / 2
+
+
+def _collapse(model: Model, locus: Locus) -> tuple[Adjusted, Array]:
+    """The model's own variants regressed out, with any background, and the penalised sum of squares that is left."""
+    variants, slots, precision = model.variants, jnp.arange(len(model.variants)), at(locus.precisions, model.node)
+
+    def fill_row(row: Array, sums: tuple) -> tuple:
+        def fill(column: Array, line: Array) -> Array:
+            return put(line, column, locus.product(at(variants, row), at(variants, column), model.level))
+
+        line = lax.fori_loop(0, model.size, fill, jnp.zeros(len(slots)))
+        return put(sums[0], row, line), put(sums[1], row, locus.score(at(variants, row), model.level))
+
+    gram, scores = lax.fori_loop(0, model.size, fill_row, (jnp.zeros((len(slots),) * 2), jnp.zeros(len(slots))))
+    own = adjust(gram, scores, jnp.ones(len(slots)), slots, model.size, precision, 0 * gram)
+    return own, jnp.maximum(locus.squares(model.level) - jnp.sum(own.whitened**2), LEAST_MISFIT * locus.total)
 
 
 def _draw_effects(model: Model, locus: Locus, noise: Noise) -> Model:
     """Sigma with the effects integrated out, and then the effects."""
-    variants, slots, precision = model.variants, jnp.arange(len(model.variants)), at(locus.precisions, model.node)
-    gram = locus.among(variants)
-    own = adjust(gram, locus.scores[variants], locus.norms[variants], slots, model.size, precision, 0 * gram)
-    misfit = jnp.maximum(locus.total - jnp.sum(own.whitened**2), LEAST_MISFIT * locus.total)
-    sigma = jnp.where(locus.learns_sigma, jnp.sqrt(misfit / noise.chi_square), 1.0)
+    own, misfit = _collapse(model, locus)
+    sigma = jnp.where(locus.learns_sigma, jnp.sqrt(misfit / noise.chi_squares[0]), 1.0)
 
     def substitute(count: Array, effects: Array) -> Array:
         slot = model.size - 1 - count
@@ -168,7 +194,7 @@ def _draw_effects(model: Model, locus: Locus, noise: Noise) -> Model:
         target = at(own.whitened, slot) + sigma * at(noise.normals, slot)
         return put(effects, slot, (target - jnp.sum(line * effects)) / at(line, slot))
 
-    return model._replace(sigma=sigma, effects=lax.fori_loop(0, model.size, substitute, jnp.zeros(len(slots))))
+    return model._replace(sigma=sigma, effects=lax.fori_loop(0, model.size, substitute, jnp.zeros(locus.capacity)))
 
 
 def _flip(model: Model, locus: Locus, noise: Noise) -> Model:
@@ -183,14 +209,14 @@ def _flip(model: Model, locus: Locus, noise: Noise) -> Model:
 
         def subtract(i: Array, score: Array) -> Array:
             other = at(model.variants, i)
-            product = lax.dynamic_slice(locus.gram, (other, variant), (1, 1), allow_negative_indices=False)[0, 0]
+            product = locus.product(other, variant, model.level)
             # A variant that is in the model already gets NaN, which fails both tests below.
             return jnp.where(
                 i == slot, score, jnp.where(other == variant, np.nan, score - at(model.effects, i) * product)
             )
 
-        score = lax.fori_loop(0, model.size, subtract, at(locus.scores, variant))
-        pivot = at(locus.norms, variant) + precision
+        score = lax.fori_loop(0, model.size, subtract, locus.score(variant, model.level))
+        pivot = locus.product(variant, variant, model.level) + precision
         log_ratio = (
             at(locus.log_odds, variant) - at(locus.log_proposal, variant) + (score / model.sigma) ** 2 / pivot / 2
         )
@@ -210,6 +236,6 @@ def _flip(model: Model, locus: Locus, noise: Noise) -> Model:
 
 
 def _draw_slab(model: Model, locus: Locus, uniform: Array) -> Model:
-    energy = jnp.sum(jnp.where(jnp.arange(len(model.effects)) < model.size, model.effects, 0) ** 2) / model.sigma**2
+    energy = jnp.sum(model.used_effects() ** 2) / model.sigma**2
     log_weights = locus.log_slab_weights + (model.size * jnp.log(locus.precisions) - energy * locus.precisions) / 2
     return model._replace(node=pick(jnp.exp((log_weights - log_weights.max()).astype(jnp.float32)), uniform)[0])

@@ -1,4 +1,4 @@
-"""A polygenic background: a normal effect on every variant, handled along the principal axes of the genotypes."""
+"""A polygenic background inside a kernel: a normal effect on every variant, along the axes of the genotypes."""
 
 from typing import NamedTuple
 
@@ -8,98 +8,128 @@ import numpy as np
 from jax import lax
 
 from priorzoo.inference.kernels.design import Design, at
-from priorzoo.inputs.errors import InputError
-from priorzoo.inputs.genotypes import allocate, block_slices
-from priorzoo.inputs.machine.memory import require_memory
+from priorzoo.inference.kernels.problem import Problem
+from priorzoo.inference.kernels.response import normal_log_likelihood, realised_pve, sparse_share
+from priorzoo.inference.polygenic.axes import Axes
 from priorzoo.models.predictors import Array
 
-MOST_AXES = 20_000
 
+class Whitened(NamedTuple):
+    """A stand-in for a `Design`, whose products are those that are left once a background is integrated out.
 
-class Rotated(NamedTuple):
-    """A stand-in for a `Design`, with columns (variant, axis) along the axes, each axis times its weight."""
+    A vector is its coordinates along the axes, and a product weighs each axis. If the axes are only the leading ones,
+    the vector's value at each sample comes first, and the weights take back what the background explains.
 
-    codes: Array
+    Attributes:
+        columns: (variant, axis) each variant's coordinates.
+        weights: (axis,).
+        design: the genotypes, where the axes do not span them.
+    """
+
+    columns: Array
     weights: Array = 1.0
+    design: Design | None = None
+
+    @property
+    def num_rows(self) -> int:
+        return self.columns.shape[1] + (self.design.num_rows if self.design else 0)
+
+    def joined(self, values: Array, coordinates: Array) -> Array:
+        """One vector, from its values (sample,) and its coordinates (axis,)."""
+        return jnp.concatenate([values, coordinates]) if self.design else coordinates
 
     def column(self, variant: Array) -> Array:
-        return at(self.codes, variant).astype(float) * self.weights
+        return self.joined(self.design and self.design.column(variant), at(self.columns, variant).astype(float))
+
+    def inner(self, one: Array, other: Array) -> Array:
+        return jnp.sum(self.joined(self.design and jnp.ones(self.design.num_rows), self.weights) * one * other)
 
     def score(self, variant: Array, residual: Array) -> Array:
-        return jnp.sum(self.column(variant) * residual)
+        along = jnp.sum(self.weights * at(self.columns, variant) * residual[-self.columns.shape[1] :])
+        return along + (self.design.score(variant, residual[: self.design.num_rows]) if self.design else 0)
 
     def norm(self, variant: Array) -> Array:
-        return jnp.sum(self.column(variant) ** 2)
+        along = jnp.sum(self.weights * at(self.columns, variant).astype(float) ** 2)
+        return along + (self.design.norm(variant) if self.design else 0)
+
+    add = Design.add
 
 
 class Background(NamedTuple):
-    """X X' = axes' diag(spectrum) axes, for axes (axis, sample).
+    """The `Axes` of a study as a kernel holds them. A `scale` is that of each variant's effect, in units of sigma.
 
     Attributes:
-        leverages: (variant,) on those axes.
-        columns: (variant, axis) each variant's coordinates, in single precision.
+        vectors: (axis, sample), which only liabilities need.
+        trait: (axis,) the coordinates of a continuous trait.
+        uncovered: as in `Axes`.
     """
 
-    axes: Array
+    vectors: Array
     spectrum: Array
-    leverages: Array
     columns: Array
+    trait: Array
+    uncovered: Array
 
-    def whitened(self, scale: Array) -> Rotated:
-        """The design under which a background of this scale, integrated out, leaves independent noise."""
-        return Rotated(self.columns, lax.rsqrt(1 + scale**2 * self.spectrum))
+    def shares(self, scale: Array) -> Array:
+        """The background's share of the variance along each axis (axis,)."""
+        return scale**2 * self.spectrum / (1 + scale**2 * self.spectrum)
+
+    def whitened(self, scale: Array, design: Design) -> Whitened:
+        if self.uncovered is None:
+            return Whitened(self.columns, 1 / (1 + scale**2 * self.spectrum))
+        return Whitened(self.columns, -self.shares(scale), design)
 
     def coordinates(self, vector: Array) -> Array:
-        return jnp.sum(self.axes * vector, axis=1)
+        return coordinates_along(self.vectors, vector)
 
-    def combine(self, coordinates: Array) -> Array:
-        start = jnp.zeros(self.axes.shape[1])
-        return lax.fori_loop(0, len(self.axes), lambda i, total: total + at(coordinates, i) * at(self.axes, i), start)
+    def combine(self, coordinates: Array, needed: Array = True) -> Array:
+        return combination(self.vectors, coordinates, needed)
 
     def absorbed(self, scale: Array, coordinates: Array) -> Array:
         """What a background of this scale takes off the sum of squares of a residual with these coordinates."""
-        return jnp.sum(coordinates**2 * (1 - 1 / (1 + scale**2 * self.spectrum)))
+        return jnp.sum(coordinates**2 * self.shares(scale))
 
-    def log_evidence(self, scale: Array, coordinates: Array, sigma: Array) -> Array:
-        """For such a background against none."""
-        return (self.absorbed(scale, coordinates) / sigma**2 - jnp.sum(jnp.log(1 + scale**2 * self.spectrum))) / 2
+    def volume(self, scale: Array) -> Array:
+        """The log determinant of the covariance of background and noise together."""
+        return jnp.sum(jnp.log(1 + scale**2 * self.spectrum))
 
     def draw(self, scale: Array, coordinates: Array, sigma: Array, key: Array) -> Array:
-        """The coordinates of the background's genetic values."""
-        share = scale**2 * self.spectrum / (1 + scale**2 * self.spectrum)
-        return share * coordinates + sigma * jnp.sqrt(share) * jax.random.normal(key, share.shape)
-
-    def mean_effects(self, design: Design, coordinates: Array) -> Array:
-        """The smallest effects (variant,) whose genetic values have these coordinates."""
-        return design.scores(self.combine(coordinates / self.spectrum))
-
-    def draw_effects(self, design: Design, coordinates: Array, spread: Array, key: Array) -> Array:
-        """Effects (variant,) with prior standard deviation `spread`, given those coordinates."""
-        noise = spread * jax.random.normal(key, self.leverages.shape)
-        return noise + self.mean_effects(design, coordinates - self.coordinates(design.times(noise)))
+        """The coordinates of the background's genetic values, given those of the residual."""
+        shares = self.shares(scale)
+        return shares * coordinates + sigma * jnp.sqrt(shares) * jax.random.normal(key, shares.shape, jnp.float32)
 
 
-def find_background(design: Design) -> Background:
-    count, num_samples = design.codes.shape
-    if min(count, num_samples) > MOST_AXES:
-        raise InputError(f"A polygenic background takes at most {MOST_AXES:,} samples, or else that many variants.")
-    # The decomposition holds about five square matrices at its peak.
-    require_memory(
-        min(count, num_samples) * (40 * min(count, num_samples) + 16 * num_samples + 4 * count),
-        "A polygenic background",
-    )
-    blocks = list(block_slices(num_samples, count, 2**22))
-    if count < num_samples:
-        columns = design.dense()
-        spectrum, vectors = np.linalg.eigh(columns @ columns.T)
-        axes = vectors.T @ columns / np.sqrt(spectrum.clip(1e-300))[:, None]
-    else:
-        spectrum, vectors = np.linalg.eigh(sum(columns.T @ columns for columns in map(design.dense, blocks)))
-        axes = vectors.T
-    kept = spectrum > 1e-10 * spectrum[-1]
-    axes, spectrum = np.ascontiguousarray(axes[kept]), spectrum[kept]
-    rotated, leverages = allocate(count, len(axes), np.float32), np.zeros(count)
-    for block in blocks:
-        rotated[block] = columns = design.dense(block) @ axes.T
-        leverages[block] = columns**2 @ (1 / spectrum)
-    return Background(axes, spectrum, leverages.clip(max=1), rotated)
+def make_background(axes: Axes, problem: Problem, binary: bool) -> Background:
+    trait = np.zeros(len(axes.spectrum)) if binary else axes.coordinates(problem)
+    return Background(axes.vectors if binary else None, axes.spectrum, axes.columns, trait, axes.uncovered)
+
+
+def coordinates_along(vectors: Array, vector: Array) -> Array:
+    """(axis,), for vectors (axis, sample), in their own precision."""
+    return jnp.sum(vectors * vector.astype(vectors.dtype), axis=1).astype(float)
+
+
+def combination(vectors: Array, coordinates: Array, needed: Array = True) -> Array:
+    """(sample,) with these coordinates. It costs nothing, and is zero, if it is not `needed`."""
+    weights, start = coordinates.astype(vectors.dtype), jnp.zeros(vectors.shape[1], vectors.dtype)
+    total = lax.fori_loop(0, needed * len(vectors), lambda i, total: total + at(weights, i) * at(vectors, i), start)
+    return total.astype(float)
+
+
+def describe_background(
+    explained: Array, misfit: Array, signals: Array, trait: Array, values: Array, freedom: Array, sigma: Array
+) -> dict[str, Array]:
+    """The parts of a draw that a background changes.
+
+    Args:
+        explained, misfit: the sums of squares of the signals' genetic values, and of what those leave of the trait.
+        signals, trait, values: (axis,) the coordinates of those genetic values, of the trait and of the background.
+    """
+    squares = jnp.sum(values**2)
+    return {
+        "pve": realised_pve(jnp.maximum(explained + 2 * jnp.sum(signals * values) + squares, 0), freedom, sigma),
+        "sparse_share": sparse_share(explained, squares),
+        "log_likelihood": normal_log_likelihood(
+            misfit - 2 * jnp.sum((trait - signals) * values) + squares, freedom, sigma
+        ),
+    }

@@ -11,15 +11,17 @@ import numpy as np
 from priorzoo.inference.kernels.base import Costs, Kernel
 from priorzoo.inference.kernels.metropolis import Clock, first_strides, metropolis
 from priorzoo.inference.kernels.problem import Problem
-from priorzoo.inference.kernels.response import describe_fit, first_response, sparse_share, update_liabilities
+from priorzoo.inference.kernels.response import describe_fit, first_response, moves_sigma, update_liabilities
 from priorzoo.inference.kernels.sites import draw_latents
-from priorzoo.inference.kernels.two_group.background import find_background
+from priorzoo.inference.kernels.two_group.background import Whitened, describe_background, make_background
+from priorzoo.inference.kernels.two_group.exchange import exchange, with_exchanges
 from priorzoo.inference.kernels.two_group.rao_blackwell import conditional_moments, expected_visits
 from priorzoo.inference.kernels.two_group.renewal import MOVES_PER_VARIANT, PAGE_LOAD, renew_model
 from priorzoo.inference.kernels.two_group.scales import update_scales
 from priorzoo.inference.kernels.two_group.sparse import Sparse
 from priorzoo.inference.kernels.two_group.state import CollapsedState, Polygenic, Reading, Strides
 from priorzoo.inference.kernels.two_group.thinning import update_size
+from priorzoo.inference.polygenic.axes import axes_of
 from priorzoo.models.likelihood import Probit
 from priorzoo.models.predictors import Array
 from priorzoo.models.prior import TwoGroup
@@ -30,16 +32,18 @@ class CollapsedGibbs(Kernel):
     """One step renews the model page by page, then the hyperparameters, then the likelihood's own variables.
 
     Its cost does not grow with the number of variants, unless each has its own inclusion probability. A background is
-    integrated out until the last of the hyperparameters has moved.
+    integrated out throughout. The estimates are of the signals' effects, to which `with_background` adds its own.
     """
 
     prior: TwoGroup
 
     def prepare(self, problem: Problem) -> Problem:
-        problem = self.hinted(problem)
-        if not self.prior.has_background:
-            return problem
-        return problem._replace(extras=find_background(problem.design))
+        """`problem.extras` may hold the study's `Axes` already."""
+        binary = isinstance(self.likelihood, Probit)
+        axes = (problem.extras or axes_of(problem.design, binary)) if self.prior.has_background else None
+        if not self.prior.zellner:
+            problem = with_exchanges(problem, axes, moves_sigma(self.likelihood))
+        return self.hinted(problem)._replace(extras=axes and make_background(axes, problem, binary))
 
     def init(self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: Any) -> Any:
         (problem,) = model_args
@@ -55,50 +59,34 @@ class CollapsedGibbs(Kernel):
         model = Sparse(size, variants.astype(int) % count, jnp.zeros(capacity), jnp.ones(capacity))
         strides = Strides(first_strides(inclusion), first_strides(slab), first_strides(slab))
         response, clock = first_response(self.likelihood, problem), Clock(jnp.zeros((), int), jnp.asarray(num_warmup))
-        polygenic, background = None, problem.extras
-        if self.prior.has_background:
-            polygenic = Polygenic(0 * problem.trait, 0 * background.spectrum, background.coordinates(response.target))
+        polygenic = problem.extras and Polygenic(0 * problem.extras.spectrum, problem.extras.trait)
         state = CollapsedState(
             {}, model, response, polygenic, inclusion, slab, strides, jnp.array(False), clock, rng_key
         )
         return self.described(state, problem)
 
     def advance(self, state: CollapsedState, problem: Problem) -> CollapsedState:
-        reading, keys = Reading(self.prior, problem.predictors), jax.random.split(state.rng_key, 6)
-        seen, target, residual = problem, state.response.target, state.response.residual
-        if polygenic := state.polygenic:
-            if isinstance(self.likelihood, Probit):  # its target is drawn anew in each step
-                polygenic = polygenic._replace(target=problem.extras.coordinates(target))
-            whitened = problem.extras.whitened(reading.background_scale(state.slab))
-            seen, target = problem._replace(design=whitened), whitened.weights * polygenic.target
-            state, residual = state._replace(polygenic=polygenic), target - state.model.times(whitened)
+        reading, keys = Reading(self.prior, problem.predictors), jax.random.split(state.rng_key, 7)
+        seen, target, residual = _regression(state, reading, problem)
+        if problem.exchanges is not None:
+            state, residual = exchange(state, reading, seen, residual, keys[6])
         extra_moves = self._overhead(problem) / (1 + len(problem.trait) / 400)
         state, residual = renew_model(state, reading, seen, residual, extra_moves, keys[0])
         state = _update_inclusion(update_size(state, reading, seen, target, residual, keys[5]), reading, keys[1])
         state = update_scales(state, reading, self.likelihood, problem, keys[2])
         response, factor = update_liabilities(self.likelihood, state.response, problem, keys[3])
+        if state.polygenic and isinstance(self.likelihood, Probit):
+            target = problem.extras.coordinates(response.target)
+            state = state._replace(polygenic=Polygenic(factor * state.polygenic.coordinates, target))
         model = state.model._replace(effects=factor * state.model.effects)
-        state = state._replace(model=model, polygenic=jax.tree.map(lambda part: factor * part, state.polygenic))
-        return state._replace(response=response, clock=state.clock.tick(), rng_key=keys[4])
+        return state._replace(model=model, response=response, clock=state.clock.tick(), rng_key=keys[4])
 
     def estimate(self, state: CollapsedState, problem: Problem, key: Array) -> Array:
         if self.prior.zellner:
             return state.model.moments(problem.predictors.count)
         reading = Reading(self.prior, problem.predictors)
-        moments = conditional_moments(state, reading, problem, key)
-        if state.polygenic is None:
-            return moments
-        mean = problem.extras.mean_effects(problem.design, state.polygenic.coordinates)
-        variance = (state.response.sigma * reading.background_scale(state.slab)) ** 2 * (1 - problem.extras.leverages)
-        return moments + jnp.stack([0 * mean, mean, mean * (mean + 2 * moments[1]) + variance])
-
-    def effects(self, state: CollapsedState, problem: Problem) -> Array:
-        if state.polygenic is None:
-            return None
-        effects = state.model.moments(problem.predictors.count)[1]
-        spread = state.response.sigma * Reading(self.prior, problem.predictors).background_scale(state.slab)
-        key = jax.random.fold_in(state.rng_key, 0)
-        return effects + problem.extras.draw_effects(problem.design, state.polygenic.coordinates, spread, key)
+        seen, _, residual = _regression(state, reading, problem)
+        return conditional_moments(state, reading, seen, residual, key)
 
     def described(self, state: CollapsedState, problem: Problem) -> CollapsedState:
         reading, model, response = Reading(self.prior, problem.predictors), state.model, state.response
@@ -111,7 +99,13 @@ class CollapsedGibbs(Kernel):
             | {"log_prior": reading.log_model_prior(state.inclusion, model) + slab.log_density()}
         )
         if state.polygenic:
-            draw["sparse_share"] = sparse_share(response.genetic - state.polygenic.values, state.polygenic.values)
+            signals, (values, target) = model.times(problem.design), state.polygenic
+            along = model.times(Whitened(problem.extras.columns))
+            misfit, freedom = jnp.sum((response.target - signals) ** 2), problem.degrees_of_freedom
+            whole = describe_background(jnp.sum(signals**2), misfit, along, target, values, freedom, response.sigma)
+            if isinstance(self.likelihood, Probit):
+                del whole["log_likelihood"]
+            draw |= whole | {"background_scale": jnp.asarray(slab.result[1], float)}
         return state._replace(draw=draw)
 
     def enlarged(self, state: CollapsedState) -> CollapsedState:
@@ -124,8 +118,8 @@ class CollapsedGibbs(Kernel):
         neighbours = size if self.prior.zellner else min(size, PAGE_LOAD)
         move = 0.4 + (3 + neighbours) * num_samples / 8000 + neighbours**3 / 3000
         step = 10 + MOVES_PER_VARIANT * max(1.4 * size, 10) * move + 1.5 * self._overhead(problem)
-        scored = expected_visits(problem.guide) + self.prior.has_background * num_variants
-        estimate = 0.02 * num_variants + scored * (0.12 + num_samples / 4500)
+        passes = 1 + self.prior.has_background
+        estimate = 0.02 * num_variants + expected_visits(problem.guide) * (0.12 + passes * num_samples / 4500)
         return Costs(step, 0.003 * num_variants if self.prior.zellner else estimate)
 
     def _overhead(self, problem: Problem) -> float:
@@ -135,8 +129,17 @@ class CollapsedGibbs(Kernel):
             width = problem.predictors.annotations.shape[1]
             cost += _num_inclusion_steps(2 * width) * num_variants * (0.01 + width / 10_000)
         if self.prior.has_background:
-            cost += min(num_samples, num_variants) * (num_samples / 5000 + 0.1)
+            cost += len(problem.extras.spectrum) * (0.1 + isinstance(self.likelihood, Probit) * num_samples / 5000)
         return cost + isinstance(self.likelihood, Probit) * num_samples / 15
+
+
+def _regression(state: CollapsedState, reading: Reading, problem: Problem) -> tuple[Problem, Array, Array]:
+    """The problem that the signals face once any background is integrated out, with its target and residual."""
+    if state.polygenic is None:
+        return problem, state.response.target, state.response.residual
+    design = problem.extras.whitened(reading.background_scale(state.slab), problem.design)
+    target = design.joined(state.response.target, state.polygenic.target)
+    return problem._replace(design=design), target, target - state.model.times(design)
 
 
 def _update_inclusion(state: CollapsedState, reading: Reading, key: Array) -> CollapsedState:

@@ -102,7 +102,7 @@ def enter(page: Page, problem: Problem, count: Array, entry: Callable[[Array], t
             other = at(page.rows, position)
             return write(gram, other, problem.design.score(at(page.variants, other), column))
 
-        gram = write(page.gram, jnp.asarray(trait_row), jnp.sum(column * page.trait))
+        gram = write(page.gram, jnp.asarray(trait_row), problem.design.inner(column, page.trait))
         gram = lax.fori_loop(0, page.size, multiply, write(gram, row, problem.design.norm(variant)))
         return Page(page.size + 1, page.rows, variants, factors, page.trait, gram)
 

@@ -29,7 +29,9 @@ def expected_visits(guide: Guide) -> float:
     return float(np.sum(np.clip(masses / ALWAYS_VISITED, RAREST_VISITS, 1)))
 
 
-def conditional_moments(state: CollapsedState, reading: Reading, problem: Problem, key: Array) -> Array:
+def conditional_moments(
+    state: CollapsedState, reading: Reading, problem: Problem, residual: Array, key: Array
+) -> Array:
     """Inclusion probabilities, mean effects and mean squared effects (3, variant), for a diagonal slab."""
     model, response, grid = state.model, state.response, reading.prior.grid()
     slab, log_odds = reading.slab_scale(state.slab), reading.log_odds(state.inclusion)
@@ -76,7 +78,7 @@ def conditional_moments(state: CollapsedState, reading: Reading, problem: Proble
             member = at(guide.variants, place)
             score = design.score(member, residual)
             scale = slab(variance + at(variances, member))
-            precision = at(design.norms, member) + (scale * factor) ** -2
+            precision = design.norm(member) + (scale * factor) ** -2
             log_weight = (score**2 / precision / sigma**2 - jnp.log(precision * (scale * factor) ** 2)) / 2
             log_weight += log_odds(member) + log_slab_density(size, energy, scale, sigma)
             free = ((holder(place) < 0) | (holder(place) == released)) & (size < reading.most)
@@ -102,5 +104,5 @@ def conditional_moments(state: CollapsedState, reading: Reading, problem: Proble
         residual = design.add(residual, variant, jnp.where(total > 0, -effect, 0))
         return next_visit(last), lax.fori_loop(first, last, normalise, moments), residual
 
-    start = (next_visit(jnp.zeros((), int)), jnp.zeros((count, 3)), response.residual)
+    start = (next_visit(jnp.zeros((), int)), jnp.zeros((count, 3)), residual)
     return lax.while_loop(lambda carry: carry[0] < count, cluster, start)[1].T

@@ -1,5 +1,7 @@
 """Renewing a sampled model page by page."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -43,13 +45,12 @@ def renew_model(
         model, residual, first, peak = carry
         level = jnp.where(whole, 2, (number + page_offset) / num_pages)
         last = jnp.where(level < 1, guide.locate(level, first, jnp.asarray(count)), count)
-        rest, members, crowded = model.split(guide.places, first, last, page_capacity)
-        rest_variance, rest_energy = rest.variance(problem.predictors), rest.energy()
 
-        def slab(variance: Array) -> tuple[Array, Array]:
-            scale = reading.slab_scale(state.slab)(rest_variance + variance)
-            return scale, log_slab_density(rest.size, rest_energy, scale, sigma)
+        def is_inside(variant: Array) -> Array:
+            return (first <= at(guide.places, variant)) & (at(guide.places, variant) < last)
 
+        rest, members, crowded = model.split(is_inside, page_capacity)
+        slab = slab_beside(rest, state, reading)
         bounds = bottom - rest.size, jnp.minimum(most - rest.size, page_capacity)
         target = Target(slab, log_odds, prior.zellner, prior.grid(), sigma, first, last, *bounds, whole)
         # A stretch that holds more than a page only has some of its effects redrawn.
@@ -65,6 +66,17 @@ def renew_model(
     model, residual, _, peak = lax.fori_loop(0, num_pages + ~whole, renew, (state.model, residual, zero, zero))
     cramped = state.cramped | (peak >= capacity) & (capacity < reading.most)
     return state._replace(model=model, cramped=cramped), residual
+
+
+def slab_beside(rest: Sparse, state: CollapsedState, reading: Reading) -> Callable[[Array], tuple[Array, Array]]:
+    """The `slab` of a `Target` whose page lies beside the rest of the model."""
+    rest_variance, rest_energy = rest.variance(reading.predictors), rest.energy()
+
+    def slab(variance: Array) -> tuple[Array, Array]:
+        scale = reading.slab_scale(state.slab)(rest_variance + variance)
+        return scale, log_slab_density(rest.size, rest_energy, scale, state.response.sigma)
+
+    return slab
 
 
 def renew_page(

@@ -8,7 +8,7 @@ from jax import lax
 from jax.scipy.special import logit
 
 from priorzoo.inference.kernels.design import Design, at, put
-from priorzoo.inference.kernels.two_group.background import Rotated
+from priorzoo.inference.kernels.two_group.background import Whitened
 from priorzoo.models.predictors import Array, Predictors
 
 
@@ -42,13 +42,13 @@ class Sparse(NamedTuple):
     def joined(self, other: "Sparse") -> "Sparse":
         return other.fold(Sparse.appended, self)
 
-    def split(self, places: Array, first: Array, last: Array, capacity: int) -> tuple["Sparse", "Sparse", Array]:
-        """The rest, up to `capacity` of those with first <= place < last, and whether there were more of those."""
+    def split(self, is_inside: Callable[[Array], Array], capacity: int) -> tuple["Sparse", "Sparse", Array]:
+        """The rest, up to `capacity` of the variants that are inside, and whether there were more of those."""
 
         def sort(position: Array, carry: tuple) -> tuple:
             rest, members, crowded = carry
             entry = self.entry(position)
-            inside = (first <= at(places, entry[0])) & (at(places, entry[0]) < last)
+            inside = is_inside(entry[0])
             taken = inside & (members.size < capacity)
             return rest.appended(*entry, ~taken), members.appended(*entry, taken), crowded | inside & ~taken
 
@@ -65,9 +65,9 @@ class Sparse(NamedTuple):
     def energy(self) -> Array:
         return self.fold(lambda total, _, effect, factor: total + (effect / factor) ** 2, 0.0)
 
-    def times(self, design: Design | Rotated) -> Array:
+    def times(self, design: Design | Whitened) -> Array:
         """X effects (sample,)."""
-        start = jnp.zeros(design.codes.shape[1])
+        start = jnp.zeros(design.num_rows)
         return self.fold(lambda total, variant, effect, _: total + effect * design.column(variant), start)
 
     def log_probability(self, probability: Array, count: int) -> Array:

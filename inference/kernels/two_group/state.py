@@ -16,9 +16,8 @@ from priorzoo.models.prior import TwoGroup
 
 
 class Polygenic(NamedTuple):
-    """A background's genetic values (sample,), their coordinates (axis,), and those of the response's target."""
+    """The coordinates (axis,) of a background's genetic values, and of the response's target."""
 
-    values: Array
     coordinates: Array
     target: Array
 

@@ -37,13 +37,15 @@ def update_size(
         old, new = reading.probability(latents), reading.probability(proposal)
         model, log_ratio = _follow(model, problem, old.result, new.result, slab, grid, sigma, keys[1])
         allowed = model.size <= min(len(model.variants), reading.most)
-        moved = jnp.sum((target - model._replace(size=allowed * model.size).times(problem.design)) ** 2)
+        left = target - model._replace(size=allowed * model.size).times(problem.design)
+        moved = problem.design.inner(left, left)
         log_ratio += new.log_density() - old.log_density() + (misfit - moved) / (2 * sigma**2)
         return choose(allowed & accepts(test, log_ratio), (model, proposal, moved), carry)
 
     # With no clear signal, the size is by far the slowest direction.
     num_moves = jnp.where(problem.guide.surest < 0.5, 12, 1)
-    model, latents, _ = lax.fori_loop(0, num_moves, move, (state.model, state.inclusion, jnp.sum(residual**2)))
+    start = (state.model, state.inclusion, problem.design.inner(residual, residual))
+    model, latents, _ = lax.fori_loop(0, num_moves, move, start)
     return state._replace(model=model, inclusion=latents)
 
 
