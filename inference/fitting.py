@@ -60,7 +60,8 @@ def fit(
     """Sample the posterior of a sparse regression until it has converged.
 
     Args:
-        prior: a prior, or the name of one at its defaults. By default "mixed", or "hotspot" for many traits.
+        prior: a prior, or the name of one at its defaults. By default "mixed"; with annotations,
+            "codata-spike-slab" with a background; and for many traits, "hotspot".
         method: "gibbs" for the tuned kernels, "nuts" for NumPyro's own samplers, "exact" to list every model, or
             "auto" for the tuned kernel wherever the prior has one. Many traits have "gibbs" and "variational".
         tolerance: the Monte Carlo error that every PPI or weight must fall under.
@@ -76,8 +77,8 @@ def fit(
     if not isinstance(data, Data):
         raise InputError(f"fit takes a Data, from priorzoo.load or priorzoo.Data, not a {type(data).__name__}.")
     if prior is None:
-        name, settings = ("hotspot", {}) if isinstance(data, ManyTraitData) else default_prior(method)
-        prior = make_prior(name, **settings)
+        name, settings = default_prior(method, data.annotations is not None)
+        prior = "hotspot" if isinstance(data, ManyTraitData) else make_prior(name, **settings)
     prior = match_prior(prior, data)
     if method not in METHODS and not isinstance(data, ManyTraitData):
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
@@ -121,9 +122,9 @@ def fit(
 
 def default_prior(method: str, annotated: bool = False, is_locus: bool = False) -> tuple[str, dict[str, Any]]:
     """The name and settings of the prior for one trait, if none is named. Listing every model allows no background."""
-    if annotated:
-        return "codata-spike-slab", {"background": True}
-    return ("spike-slab" if is_locus else "pve") if method == "exact" else "mixed", {}
+    if method == "exact":
+        return "spike-slab" if is_locus else "pve", {}
+    return ("codata-spike-slab", {"background": True}) if annotated else ("mixed", {})
 
 
 def _run(

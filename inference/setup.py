@@ -55,9 +55,9 @@ def describe_variants(data: Data, standardize: bool = True, intercept: bool = Tr
 
 
 def probit_information(share: float) -> float:
-    """What knowing only whether a liability passes its threshold keeps of the information in it, with that share of cases.
+    """The information in a case-control status over that in its liability, where this share of samples are cases.
 
-    It is also the heritability of the 0/1 values over that of the liability (Dempster and Lerner 1950, Genetics 35:212).
+    It is also the ratio of their heritabilities (Dempster and Lerner 1950, Genetics 35:212).
     """
     return float(np.exp(-(ndtri(share) ** 2)) / (2 * np.pi) / (share * (1 - share)))
 

@@ -94,3 +94,43 @@ def mixed_model(X, y):
     noise, kept = totals[best] * (1 - shares[best, 0]), shares[best] * spectrum / variances[best]
     explained = np.mean(kept**2 * squares + kept * noise)
     return shares[best, 0], explained / (explained + noise)
+
+
+def enumerate_mixed(X, y, log_prior, slab_variances, odds, covariates=None, noise=None, kinship=None):
+    """The posterior with a background, from the whole covariance of the trait under each model, slab and background.
+
+    `odds` lists equally likely values of h / (1 - h). The background's covariance is that of the standardised variants
+    unless a `kinship` is given, and `noise` is the covariance of the rest. Returns the PPIs, the means and standard
+    deviations of the effects per allele, and the mean of h.
+    """
+    spread, count = X.std(axis=0), X.shape[1]
+    known = np.column_stack([np.ones(len(y))] + ([] if covariates is None else [covariates]))
+    contrasts = np.linalg.svd(known)[0][:, known.shape[1] :]
+    X, y, freedom = contrasts.T @ (X / spread), contrasts.T @ y, contrasts.shape[1]
+    noise = np.eye(freedom) if noise is None else contrasts.T @ noise @ contrasts
+    kinship = X @ X.T / count if kinship is None else contrasts.T @ kinship @ contrasts
+    models = [np.array(model, int) for size in range(count + 1) for model in combinations(range(count), size)]
+    included = np.array([np.isin(np.arange(count), model) for model in models])
+    log_priors, parts = np.array([log_prior(model[None])[0] for model in models]), []
+    for own, repeats in zip(*np.unique(odds, return_counts=True), strict=True):
+        inverse, volume = np.linalg.inv(noise + own * kinship), np.linalg.slogdet(noise + own * kinship)[1]
+        gram, scores = X.T @ inverse @ X, X.T @ inverse @ y
+        slabs = included * np.asarray(slab_variances)[:, None, None]
+        # Woodbury's identity adds the signals to that covariance.
+        system = np.eye(count) + gram * slabs[..., None, :]
+        left, products = np.linalg.solve(system, scores), np.linalg.solve(system, gram)
+        misfit, variances = y @ inverse @ y - np.sum(scores * slabs * left, axis=-1), slabs + own / count
+        log_weight = (
+            np.log(repeats) + log_priors - (volume + np.linalg.slogdet(system)[1] + freedom * np.log(misfit)) / 2
+        )
+        spreads = misfit[..., None] / (freedom - 2) * (variances - variances**2 * np.einsum("smvv->smv", products))
+        parts.append((log_weight, variances * left, spreads, own / (1 + own)))
+    log_weights, means, spreads, shares = map(np.array, zip(*parts, strict=True))
+    weights = softmax(log_weights)
+    mean, square = (np.einsum("hsm,hsmv->v", weights, term) for term in (means, means**2 + spreads))
+    return (
+        weights.sum(axis=(0, 1)) @ included,
+        mean / spread,
+        np.sqrt((square - mean**2).clip(0)) / spread,
+        weights.sum((1, 2)) @ shares,
+    )

@@ -21,6 +21,7 @@ from priorzoo.inference.kernels.compiling import numerics
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import describe_fit
 from priorzoo.inference.methods import choose_kernel
+from priorzoo.inference.posterior import dense_effects
 from priorzoo.inference.setup import set_up
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
@@ -85,16 +86,22 @@ def simulation_ranks(
         problem = set_up(data, True, True, None).problem
         prior = match_prior(prior, data).completed(problem.predictors)
         kernel = choose_kernel(prior, likelihood, problem.predictors, "auto")
-        problem, inverse = kernel.prepare(problem), np.linalg.pinv(problem.design.dense())
+        inverse = np.linalg.pinv(problem.design.dense())
         for trait, truth in islice(_studies(prior, likelihood, problem, seed), replicates):
-            chain = Chains(kernel, problem._replace(trait=trait), int(rng.integers(2**62)), 1, pool)
+            chain = Chains(kernel, kernel.prepare(problem._replace(trait=trait)), int(rng.integers(2**62)), 1, pool)
             chain.steer(chain.advance((4, steps // 8))[0][0], lead=False)
             length = steps
             chain.advance((1, sum(kernel.warmup)))
             while length < LONGEST * steps and _is_sticky(chain.advance((1, length))[1]["pve"][0]):
                 length *= 4
             draws = {name: values[0] for name, values in chain.advance((1, length))[1].items()}
-            draws, truth = _with_effects(draws, inverse), _with_effects(truth, inverse)
+            if "background_scale" in draws:  # the kernel has integrated the background's effects out
+                signals = dense_effects(draws["model_variants"][None], draws["model_effects"][None], inverse.shape[1])[
+                    0
+                ]
+                draws, truth = _with_effects(draws, signals), _with_effects(truth, truth["sparse_effect"])
+            else:
+                draws, truth = (_with_effects(own, own["linear_predictor"] @ inverse) for own in (draws, truth))
             rows.append({name: _rank(x, draws[name], rng) for name, x in truth.items() if name in draws and not x.ndim})
     return SimulationRanks(rows)
 
@@ -129,9 +136,9 @@ def _is_sticky(draws: np.ndarray) -> bool:
     return bool(np.mean(np.diff(draws) ** 2) < 1.4 * draws.var())
 
 
-def _with_effects(values: dict[str, np.ndarray], inverse: np.ndarray) -> dict[str, np.ndarray]:
-    """Add each effect over sigma, rounded so that single precision does not break the ties at zero."""
-    effects = (values["linear_predictor"] @ inverse).T / values.get("sigma", 1)
+def _with_effects(values: dict[str, np.ndarray], effects: np.ndarray) -> dict[str, np.ndarray]:
+    """Add each effect (..., variant) over sigma, rounded so that single precision does not break the ties at zero."""
+    effects = effects.T / values.get("sigma", 1)
     return values | {f"effect {variant}": effect.round(4) for variant, effect in enumerate(effects)}
 
 

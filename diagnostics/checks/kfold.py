@@ -12,12 +12,13 @@ from priorzoo.diagnostics.checks.loo import leave_one_out
 from priorzoo.inference import fitting
 from priorzoo.inference.finemap.priors import capped, for_locus
 from priorzoo.inference.kernels.compiling import numerics
+from priorzoo.inference.normal_scores import on_normal_scores
 from priorzoo.inference.results.fit import Fit
-from priorzoo.inference.setup import describe_variants
+from priorzoo.inference.setup import describe_variants, set_up
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.models.prior import Prior, TwoGroup
-from priorzoo.models.zoo import PRIORS
+from priorzoo.models.zoo import PRIORS, make_prior
 
 
 def kfold(fit: Fit, data: Data, prior: Prior | str | None = None, *, folds: int = 10, **options: Any) -> Fit:
@@ -34,6 +35,11 @@ def kfold(fit: Fit, data: Data, prior: Prior | str | None = None, *, folds: int 
         raise InputError("kfold needs a fit of one trait to individual samples.")
     if not isinstance(folds, Integral) or folds < 2:
         raise InputError(f"folds must be a whole number of at least 2, not {folds!r}.")
+    if fit.summary.get("prediction_leaves_out"):
+        left_out = " and ".join(fit.summary["prediction_leaves_out"])
+        raise InputError(f"kfold scores the predictions of refits, and those would leave out {left_out}.")
+    if isinstance(data, Data) and "transform" in fit.summary["data"]["trait"]:
+        data = on_normal_scores(data, set_up(data, fit.summary["standardize"], fit.summary["intercept"], None).problem)
     _require_same_data(fit, data)
     with numerics():
         prior, summary = _same_prior(fit, data, prior), fit.summary
@@ -42,7 +48,11 @@ def kfold(fit: Fit, data: Data, prior: Prior | str | None = None, *, folds: int 
     if not len(failed):
         return fit
     options |= {name: summary[name] for name in ("seed", "chains", "tolerance", "standardize", "intercept")}
-    options |= {"method": summary["method"].replace("locus", "auto"), "sigma": summary["known_sigma"]}
+    options |= {
+        "method": summary["method"].replace("locus", "auto"),
+        "sigma": summary["known_sigma"],
+        "transform": False,
+    }
     groups = np.array_split(np.random.default_rng(summary["seed"]).permutation(failed), min(folds, len(failed)))
     table = pd.concat(_refit(data, prior, np.sort(held), options).assign(fold=i + 1) for i, held in enumerate(groups))
     return replace(fit, tables=fit.tables | {"kfold": table.reset_index(drop=True)})
@@ -59,7 +69,8 @@ def _same_prior(fit: Fit, data: Data, prior: Prior | str | None) -> Prior:
     """With the defaults that the whole study gave it, so that no fold has a prior of its own."""
     summary, fitted = fit.summary, fit.summary["prior"]
     if prior is not None or fitted["name"] in PRIORS:
-        prior = fitting.match_prior(prior or fitted["name"], data)
+        settings = {"background": True} if "background=True" in fitted["definition"] else {}
+        prior = fitting.match_prior(prior or make_prior(fitted["name"], **settings), data)
         predictors = describe_variants(data, summary["standardize"], summary["intercept"])
         if "finemap" in summary and isinstance(prior, TwoGroup):
             prior = capped(for_locus(prior, predictors), summary["finemap"]["max_signals"])

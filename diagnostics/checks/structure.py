@@ -16,7 +16,7 @@ def check_structure(fit: Fit) -> Check:
         (kinship, "relatives or ancestry, by the kinship of the rest of the genome"),
     ]
     shown = [
-        f"{what} (heritability {part['heritability']:.2g}, Bayes factor 1e{part['log_bayes_factor'] / math.log(10):.0f})"
+        f"{what} (heritability {part['heritability']:.2g}, log Bayes factor {part['log_bayes_factor']:.0f})"
         for part, what in parts
         if part and not part["modelled"] and part.get("log_bayes_factor", 0) > DECISIVE
     ]

@@ -126,7 +126,7 @@ def outside_relatedness(data: Data, problem: Problem, learns_sigma: bool, quick:
 
 
 def odds_for(data: Data, evidence: Evidence) -> float:
-    """On the scale of the model. For cases and controls that is the liability, and the evidence is of their 0/1 values."""
+    """On the model's scale, which for cases and controls is the liability. Their evidence is of the 0/1 values."""
     if not data.binary:
         return evidence.odds
     heritability = min(evidence.heritability / probit_information(data.trait.mean()), MOST_LIABILITY_HERITABILITY)

@@ -44,7 +44,7 @@ def load(
         trait: its column, or a list of several. May be left out when there is only one, or with `all_traits`.
         covariates: a list of columns of the phenotype table, or a table of which every column is used.
         groups, annotations: tables whose first column is `variant`.
-        options: coding, binary, pcs and the filters, as for `Data`.
+        options: coding, binary, pcs, kinship, offset and the filters, as for `Data`.
     """
     source = open_genotypes(genotypes_path)
     phenotypes = read_table(phenotypes_path, "sample")

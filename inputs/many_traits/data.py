@@ -27,6 +27,9 @@ class ManyTraitData(Data):
         for name in ("groups", "annotations", "binary", "trait_name"):
             if options.get(name) is not None and options[name] is not False:
                 raise InputError(f"{name} does not apply to many traits, which are quantities fitted without co-data.")
+        for name in ("kinship", "offset"):
+            if options.get(name) is not None:
+                raise InputError(f"{name} applies to one trait at a time.")
         table = as_frame(y, "trait")
         self._where, self._names = table.attrs["path"], table.columns
         self._text = [

@@ -21,7 +21,7 @@ class Markers(NamedTuple):
 
 
 def read_markers(source: Source, rows: np.ndarray, inside: np.ndarray, basis: np.ndarray) -> Markers:
-    """For the samples in `rows`, whose centred covariates `basis` (sample, covariate) spans. Common ones, if any are."""
+    """Common ones if any are, for the samples in `rows`. `basis` (sample, covariate) spans their covariates."""
     width = len(source.variants)
     most = min(width, MOST_VARIANTS, max(FEWEST_VARIANTS, MOST_VALUES // len(rows)))
     columns = np.arange(most) * width // most

@@ -1,4 +1,4 @@
-"""The options that say what a study is made of: summary statistics, filters and principal components."""
+"""The options that say what a study is made of: summary statistics, filters and kinship."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -24,6 +24,8 @@ def add_data_options(parser: ArgumentParser) -> None:
     add("--max-missing", type=float, metavar="F", help="the largest share of missing calls in a variant")
     add("--max-sample-missing", type=float, metavar="F", help="the largest share of missing calls in a sample")
     add("--pcs", type=int, metavar="K", help="add this many principal components of the genotypes as covariates")
+    add("--kinship", type=Path, metavar="FILE", help="a matrix of GCTA, PLINK or GEMMA (default: from all genotypes)")
+    add("--offset", type=Path, metavar="FILE", help="REGENIE's predictions for each chromosome, in place of kinship")
 
 
 def given(args: Namespace, *names: str) -> dict[str, Any]:
@@ -43,14 +45,14 @@ def read_data(args: Namespace, summary_kind: Any = None, **overrides: Any) -> An
         refuse(given(args, "ld", "n", "column"), "applies only with --sumstats")
         if args.phenotypes is None:
             raise InputError("Give GENOTYPES and PHENOTYPES, or --sumstats and --ld.")
-        options |= given(args, "trait", "covariates", "coding", "binary", "pcs") | overrides
+        options |= given(args, "trait", "covariates", "coding", "binary", "pcs", "kinship", "offset") | overrides
         return pz.load(options.pop("genotypes", args.genotypes), args.phenotypes, **options)
     if args.genotypes is not None or args.ld is None:
         raise InputError(
             "--sumstats takes the place of GENOTYPES and PHENOTYPES, and needs a matrix or a panel as --ld."
         )
     misplaced = [
-        *given(args, "covariates", "pcs"),
+        *given(args, "covariates", "pcs", "kinship", "offset"),
         *["binary"] * bool(args.binary),
         *["coding"] * (args.coding != "additive"),
     ]

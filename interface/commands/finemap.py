@@ -9,7 +9,7 @@ from typing import Any
 import priorzoo as pz
 from priorzoo.commands.common import REPORT, checkpoints_of, deliver
 from priorzoo.commands.data_options import given, read_data, refuse
-from priorzoo.commands.fit import check_codata, make_parser
+from priorzoo.commands.fit import OPTIONS, make_parser
 from priorzoo.inference.results.folders import check_writable
 from priorzoo.inputs.errors import InputError
 
@@ -20,15 +20,13 @@ SHOWN_SETS = 30
 def main(argv: list[str]) -> int:
     args = _parser().parse_intermixed_args(argv)
 
-    from priorzoo.commands.prior_options import read_prior
+    from priorzoo.commands.prior_options import choose_prior
 
     check_writable(args.out)
     if not args.scan:
         refuse(given(args, *SCAN), "applies only with --scan")
-    options = given(args, "method", "seed", "tolerance", "max_steps", "max_seconds", "max_signals")
-    name = args.prior or ("codata-spike-slab" if args.annotations else "spike-slab")
-    prior = read_prior(name, args.set)
-    check_codata(args, name, prior)
+    options = given(args, *OPTIONS, "max_signals")
+    prior = choose_prior(args, is_locus=True)
     if not (args.scan or args.regions or args.all_traits):
         refuse(given(args, "scheduler", "workers"), "applies only with --scan, --regions or --all-traits")
         return deliver(pz.finemap(read_data(args), prior, checkpoints=checkpoints_of(args.out), **options), args.out)
@@ -47,7 +45,7 @@ def _parser() -> ArgumentParser:
     add(
         "--prior",
         metavar="NAME",
-        help="see priorzoo priors (default: spike-slab, or codata-spike-slab with annotations)",
+        help="see priorzoo priors (default: mixed; with annotations, codata-spike-slab with a background)",
     )
     add("--max-signals", type=int, metavar="M", help="the cap (default: 10, raised for as long as it hides a signal)")
     many = parser.add_argument_group("many fits, side by side")
@@ -104,6 +102,8 @@ def _summarise(collection: Any) -> int:
         print(
             "{hits:,} variants pass p < {threshold:g}; {hits_in_no_locus:,} are in no locus".format(**summary["scan"])
         )
+        if (heritability := summary["scan"]["heritability"]) is not None:
+            print(f"The scan is a mixed model, with a heritability of {heritability:.2g}")
     if summary.get("empty_regions"):
         print(f"{len(summary['empty_regions']):,} regions hold no variant")
     print(f"{len(collection.tables['fits']):,} fits, {len(sets):,} credible sets")

@@ -1,14 +1,15 @@
 """Fit a sparse regression to genotype and phenotype files, and write its tables, draws and report."""
 
-from argparse import Namespace
+from argparse import BooleanOptionalAction
 from pathlib import Path
-from typing import Any
 
 import priorzoo as pz
 from priorzoo.commands.common import Parser, checkpoints_of, deliver
-from priorzoo.commands.data_options import add_data_options, read_data
+from priorzoo.commands.data_options import add_data_options, given, read_data
 from priorzoo.inference.results.folders import check_writable
 from priorzoo.inputs.errors import InputError
+
+OPTIONS = ("method", "seed", "tolerance", "max_steps", "max_seconds", "transform")
 
 
 def make_parser(name: str, description: str) -> Parser:
@@ -19,7 +20,7 @@ def make_parser(name: str, description: str) -> Parser:
     add("--out", type=Path, required=True, metavar="DIR")
     add("--trait", metavar="NAME", help="the column to fit, if there are several")
     add("--all-traits", action="store_true", help="fit every column together (default prior: hotspot)")
-    add("--prior", metavar="NAME", help="see priorzoo priors (default: pve); FILE.py:CLASS for your own")
+    add("--prior", metavar="NAME", help="see priorzoo priors (default: mixed); FILE.py:CLASS for your own")
     add(
         "--set",
         action="append",
@@ -36,6 +37,11 @@ def make_parser(name: str, description: str) -> Parser:
         "--binary", action="store_const", const=True, help="the trait is case-control (default: if it is 0/1 or 1/2)"
     )
     kind.add_argument("--continuous", action="store_const", const=False, dest="binary", help="the trait is a quantity")
+    add(
+        "--transform",
+        action=BooleanOptionalAction,
+        help="fit the trait's normal scores (default: if its skew would make false signals of rare variants)",
+    )
     add("--method", default="auto", metavar="M", help="auto (the default), gibbs, nuts, exact or variational")
     add("--seed", type=int, default=0, metavar="N")
     add("--tolerance", type=float, default=0.02, metavar="E", help="the Monte Carlo error to reach (default: 0.02)")
@@ -50,25 +56,18 @@ def make_parser(name: str, description: str) -> Parser:
     return parser
 
 
-def check_codata(args: Namespace, prior_name: str, prior: Any) -> None:
-    for name in ("groups", "annotations"):
-        if getattr(args, name) and name not in prior.required():
-            raise InputError(f"The prior {prior_name} does not use --{name}. See priorzoo priors for those that do.")
-
-
 def main(argv: list[str]) -> int:
     args = make_parser("priorzoo fit", __doc__).parse_intermixed_args(argv)
 
-    from priorzoo.commands.prior_options import read_prior
+    from priorzoo.commands.prior_options import choose_prior
 
     check_writable(args.out)
-    args.prior = args.prior or ("hotspot" if args.all_traits else "pve")
-    prior = read_prior(args.prior, args.set)
-    check_codata(args, args.prior, prior)
+    args.prior = args.prior or ("hotspot" if args.all_traits else None)
+    prior = choose_prior(args, is_locus=False)
     if args.all_traits and args.sumstats:
         raise InputError("--all-traits does not apply to summary statistics.")
     data = read_data(args, **({"all_traits": True} if args.all_traits else {}))
-    options = {name: getattr(args, name) for name in ("method", "seed", "tolerance", "max_steps", "max_seconds")}
+    options = given(args, *OPTIONS)
     fit = pz.fit(data, prior, checkpoints=checkpoints_of(args.out), **options)
     del data  # saving and the report can then use the genotypes' memory
     return deliver(fit, args.out)

@@ -46,6 +46,10 @@ def main(argv: list[str]) -> int:
         print(f"Predictions: {args.out}")
     if args.weights:
         print(f"Weights: {args.weights}\nFor plink2 --score FILE", *options)
+    if left_out := fit.summary.get("prediction_leaves_out"):
+        print(f"These leave out {' and '.join(left_out)}, which the fit allowed for.")
+    if args.weights and "normal_scores" in fit.layout:
+        print("The weights are for the trait's normal scores.")
     return 0 if fit.converged else 3
 
 

@@ -1,0 +1,126 @@
+"""The default prior, and a background under any point-mass prior, against enumeration in NumPy."""
+
+import numpy as np
+import oracles
+import pytest
+from arviz_stats.base import array_stats
+from scipy import stats
+from small_studies import assert_agree, linked_genotypes, tiny
+
+import priorzoo as pz
+from priorzoo.inference.polygenic import axes
+
+NUM_SAMPLES, COUNT = 60, 6
+SHARES = oracles.quantiles(stats.beta(0.5, 1), 150)
+ODDS = np.append(0 * SHARES, SHARES / (1 - SHARES))
+
+
+def study(seed):
+    """One signal on a background, both weak enough that the posterior is unsure of each."""
+    rng = np.random.default_rng(seed)
+    X, covariate = linked_genotypes(rng, NUM_SAMPLES, COUNT), rng.normal(size=NUM_SAMPLES)
+    y = X @ (rng.normal(0, 0.3, COUNT) + 0.9 * np.eye(COUNT)[1]) + 0.5 * covariate + rng.normal(size=NUM_SAMPLES)
+    return X, y, covariate
+
+
+def slab_variances(widest):
+    return oracles.quantiles(stats.loguniform(3 / NUM_SAMPLES**0.5, widest), 40) ** 2
+
+
+def assert_matches(fit, ppi, mean, spread, heritability):
+    assert fit.converged
+    assert np.all(abs(fit.variants["ppi"] - ppi) < 5 * fit.variants["ppi_mcse"] + 0.002)
+    drawn = fit.draws["posterior"]["background_heritability"].values
+    assert abs(drawn.mean() - heritability) < 5 * array_stats.mcse(drawn, 0, 1, method="mean")
+    if mean is not None:
+        assert np.all(abs(fit.variants["effect"] - mean) < 5 * fit.details["effect_mcse"].values)
+        # The background's part of a variance rests on at least 500 draws, which gives a standard deviation 3%.
+        np.testing.assert_allclose(fit.variants["effect_sd"], spread, rtol=0.15)
+        draws = fit.draws["posterior"]["effect"]
+        assert np.all(abs(draws.mean(("chain", "draw")).values - mean) < 5 * spread / 500**0.5)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_default_fit_agrees_with_enumeration(seed):
+    X, y, covariate = study(seed)
+    sizes = oracles.mixed_over(oracles.quantiles(stats.loguniform(1 / COUNT, 0.5)), COUNT)
+    fit = pz.fit(pz.Data(X, y, covariate), tolerance=0.003)
+    assert (fit.summary["prior"]["name"], fit.summary["method"]) == ("mixed", "gibbs")
+    assert_matches(fit, *oracles.enumerate_mixed(X, y, sizes, slab_variances(30), ODDS, covariate))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_default_fine_mapping_agrees_with_enumeration(seed):
+    X, y, covariate = study(seed)
+    fit = pz.finemap(pz.Data(X, y, covariate), tolerance=0.003)
+    assert (fit.summary["prior"]["name"], fit.summary["method"]) == ("mixed", "locus")
+    sizes = oracles.beta_binomial(1, 1, COUNT)
+    assert_matches(fit, *oracles.enumerate_mixed(X, y, sizes, slab_variances(3), ODDS, covariate))
+
+
+def test_a_background_of_leading_axes_agrees_with_enumeration(monkeypatch):
+    X, y, covariate = study(0)
+    monkeypatch.setattr(axes, "MOST_AXES", COUNT - 1)
+    monkeypatch.setattr(axes, "LEADING_AXES", 2)
+    found = []
+    monkeypatch.setattr(
+        axes, "leading_axes", lambda *given, real=axes.leading_axes: found.append(real(*given)) or found[0]
+    )
+    fit = pz.fit(pz.Data(X, y, covariate), tolerance=0.003)
+    standard, projection = oracles.project_out(X / X.std(axis=0), covariate)[0], found[0].vectors.T @ found[0].vectors
+    kinship = projection @ standard @ standard.T @ projection / COUNT
+    assert np.trace(kinship) > 0.95 * np.sum(np.linalg.svd(standard)[1][:2] ** 2) / COUNT
+    sizes = oracles.mixed_over(oracles.quantiles(stats.loguniform(1 / COUNT, 0.5)), COUNT)
+    ppi, *_, heritability = oracles.enumerate_mixed(X, y, sizes, slab_variances(30), ODDS, covariate, kinship=kinship)
+    assert_matches(fit, ppi, None, None, heritability)
+    check = pz.diagnose(fit)["structure"]
+    assert (check.status, "2 leading axes" in check.finding) == ("note", True)
+
+
+@pytest.mark.parametrize("analysis", [pz.fit, pz.finemap])
+def test_a_given_kinship_agrees_with_enumeration(analysis):
+    X, y, covariate = study(0)
+    family = np.arange(NUM_SAMPLES) % 12
+    kinship, y = np.equal.outer(family, family).astype(float), y + np.random.default_rng(0).normal(0, 1.5, 12)[family]
+    fit = analysis(pz.Data(X, y, covariate, kinship=3 * kinship), tolerance=0.003)
+    share = fit.summary["structure"]["kinship"]["heritability"]
+    assert 0.3 < share < 0.9
+    projected = oracles.project_out(oracles.project_out(kinship, covariate)[0].T, covariate)[0]
+    noise = np.eye(NUM_SAMPLES) + share / (1 - share) * kinship * (NUM_SAMPLES - 2) / np.trace(projected)
+    if analysis is pz.fit:
+        sizes, widest = oracles.mixed_over(oracles.quantiles(stats.loguniform(1 / COUNT, 0.5)), COUNT), 30
+    else:
+        sizes, widest = oracles.beta_binomial(1, 1, COUNT), 3
+    assert_matches(fit, *oracles.enumerate_mixed(X, y, sizes, slab_variances(widest), ODDS, covariate, noise))
+    assert fit.summary["prediction_leaves_out"] == ["the part that follows kinship"]
+
+
+@pytest.mark.parametrize(
+    ("prior", "binary"),
+    [
+        pytest.param(pz.Mixed(), True, marks=pytest.mark.validate),
+        pytest.param(pz.PVE(background=True), False, marks=pytest.mark.validate),
+        pytest.param(pz.CoDataSpikeSlab(background=True), False, marks=pytest.mark.validate),
+        pytest.param(
+            pz.Mixed(slab_grid=[0.2, 0.8], background=pz.Background(heritability=0.2)),
+            False,
+            marks=pytest.mark.validate,
+        ),
+    ],
+    ids=["binary", "pve", "co-data", "fixed"],
+)
+def test_a_background_agrees_with_the_stock_sampler(prior, binary):
+    tuned = pz.fit(tiny(binary), prior, method="gibbs", tolerance=0.005)
+    assert tuned.converged
+    assert_agree(tuned, pz.fit(tiny(binary), prior, method="nuts", chains=2, tolerance=0.01, max_steps=3000))
+
+
+def test_a_given_slab_overrides_the_floor():
+    fit = pz.finemap(tiny(), pz.Mixed(slab_scale=0.01))
+    assert "slab_scale=0.01" in fit.summary["prior"]["definition"]
+    assert "slab_scale" not in fit.draws["posterior"]
+
+
+def test_a_prior_with_a_wide_spike_takes_no_second_background():
+    with pytest.raises(pz.InputError, match="background of its own"):
+        pz.BSLMM(background=True)
