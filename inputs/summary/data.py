@@ -23,6 +23,7 @@ from priorzoo.inputs.summary.statistics import as_statistics
 
 FEWEST_SAMPLES, MOST_SAMPLES = 10, 10**9
 LEAST_SAMPLE_SHARE = 0.67  # of the 90th percentile, as in LD score regression
+SET_ASIDE = "z set aside"
 
 
 class SummaryData(Data):
@@ -42,6 +43,8 @@ class SummaryData(Data):
         means: (variant,) allele counts, or NaN if no frequency is known.
         marginal: the statistics, with the z that the other variants predict.
         suspects: `variant z expected_z action` for those that contradict their neighbours.
+        left_out: `variant chromosome position z reason` for the variants of the region whose z the model does not
+            use. One whose z is set aside is among them, though it stays a candidate.
     """
 
     def __init__(
@@ -86,6 +89,7 @@ class SummaryData(Data):
             found = reconcile(own["z"].to_numpy() * shrinkage, linkage, self._size, own["variant"].to_numpy(), where)
         self._set_design(own, linkage, found, shrinkage)
         self._set_findings(own, linkage, found, shrinkage)
+        self.left_out = _left_out(table, inside, found.stray)
         listed = Source(where, pd.Index([]), table[VARIANT_COLUMNS], np.float64, _no_genotypes)
         self.source = replace(listed, variants_named=table.attrs["named"])
         self._set_codata(kept=kept, **codata)
@@ -134,7 +138,7 @@ class SummaryData(Data):
             p_value=2 * stdtr(self._size - 2, -z.abs()),
             expected_z=found.expected / shrinkage,
         )
-        actions = pd.Series(dict.fromkeys(found.flipped, "sign flipped") | dict.fromkeys(found.stray, "z set aside"))
+        actions = pd.Series(dict.fromkeys(found.flipped, "sign flipped") | dict.fromkeys(found.stray, SET_ASIDE))
         suspects = self.marginal.loc[sorted(actions.index), ["variant", "z", "expected_z"]]
         self.suspects = suspects.assign(action=actions.astype(str)).reset_index(drop=True)
         self.record |= {"ld": linkage.record | found.record, "suspects": self.suspects.to_dict("records")}
@@ -157,6 +161,14 @@ def _filtered(table: pd.DataFrame, ld: Source | pd.DataFrame, chosen: Filters) -
         table = match_panel(table, ld)
         _require_some(table)
     return table, inside
+
+
+def _left_out(table: pd.DataFrame, inside: np.ndarray, stray: list[int]) -> pd.DataFrame:
+    """`stray` counts among the rows that are kept."""
+    listed = table[["variant", "chromosome", "position", "z", "reason"]].copy()
+    listed.loc[table.index[table["reason"] == ""][stray], "reason"] = SET_ASIDE
+    is_unused = ~listed["reason"].isin(["", "not an additive test"])
+    return listed[inside & is_unused & np.isfinite(listed["z"])].reset_index(drop=True)
 
 
 def _sample_size(table: pd.DataFrame, given: float | None) -> int:

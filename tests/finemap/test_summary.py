@@ -290,6 +290,21 @@ def test_every_row_is_kept_or_has_a_reason(study):
     assert_allclose(data.correlations[3:, 3:], ld[7:, 7:], atol=1e-6)
 
 
+def test_every_z_of_the_region_that_the_model_does_not_use_is_listed(study, tmp_path):
+    z, places = z_of(study[2]), np.arange(60) + 1
+    z[[3, 45]] = np.nan, 25
+    statistics = study[2][["variant", "n"]].assign(z=z, chromosome="1", position=places, a1="A", a2="G")
+    statistics.loc[[7, 58], "a2"], statistics.loc[9, "variant"] = "C", "absent"
+    panel = write_panel(tmp_path, study[3], ["A"] * 60, ["G"] * 60)
+    expected = [
+        ["v7", "1", 8, z[7], "other alleles in the LD"],
+        ["absent", "1", 10, z[9], "not in the LD"],
+        ["v45", "1", 46, 25, "z set aside"],
+    ]
+    assert pz.SummaryData(statistics, panel, region="1:1-55").left_out.values.tolist() == expected
+    assert pz.GenomeStatistics(statistics, panel).locus(np.arange(55)).make().left_out.values.tolist() == expected
+
+
 def not_semidefinite(ld):
     ld = ld.copy()
     ld[0, 1:4] = ld[1:4, 0] = [0.99, -0.99, 0.99]
