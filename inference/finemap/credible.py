@@ -40,6 +40,8 @@ def credible_sets(
             found = [sets.by_marginal_sum(members, ppi[candidates], ld, coverage) for members in found]
         found = [candidates[members] for members in found]
     found = [members[np.lexsort((members, -ppi[members]))] for members in found if len(members)]
+    if "withheld" in details:  # the variants that could be proxies of a lead which the model lacks
+        found = [members for members in found if not np.isin(members, details["withheld"].values).any()]
     covers = sets.covers_all if definition == "all" else sets.covers_any
     purities = [ld[np.ix_(place[own], place[own])].min() if (place[own] >= 0).all() else np.nan for own in found]
     rows, sizes = np.concatenate([np.zeros(0, int), *found]), np.array([len(members) for members in found], int)

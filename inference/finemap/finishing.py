@@ -1,4 +1,4 @@
-"""What every fit gains once it is labelled: credible sets, and its own form for summary statistics."""
+"""What every fit of one trait gains once it is labelled: its findings, and its own form for summary statistics."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,37 +6,87 @@ from functools import partial
 import numpy as np
 
 from priorzoo.inference.finemap.credible import candidates_of
+from priorzoo.inference.finemap.if_included import effects_if_included, with_effects
+from priorzoo.inference.finemap.missing_leads import MissingLeads, find_missing_leads, merge_proxies
+from priorzoo.inference.finemap.unresolved import find_unresolved
 from priorzoo.inference.kernels.design import Design
 from priorzoo.inference.results.fit import Fit
+from priorzoo.inference.results.inflation import genomic_inflation
+from priorzoo.inference.results.odds_ratios import Risks, with_odds_ratios
+from priorzoo.inference.results.scales import effect_scale, marginal_effect_scale
+from priorzoo.inference.results.signals import Correlations, count_signals, find_signals, follow_sets, leads_of_sets
 from priorzoo.inference.results.summary import interval
 from priorzoo.inference.square_root import gram_of, is_kept
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.genotypes import block_slices
 from priorzoo.inputs.machine.threads import map_blocks
-from priorzoo.inputs.summary.data import SummaryData
+from priorzoo.inputs.summary.data import SET_ASIDE, SummaryData
 
 MOST_PLOTTED_SETS = 12
 BY_SAMPLE = ["observed_data", "log_likelihood", "linear_predictor"]
 
 
 def finish(fit: Fit, data: Data, design: Design) -> Fit:
-    """With its credible sets, the LD from which others can be built, and the LD of the sets' leads, for plots."""
+    """With its odds ratios, signals, credible sets and unresolved associations, and the figures to quote."""
     if isinstance(data, SummaryData):
         fit = _for_summary(fit, data)
-    if "models" not in fit.draws:
-        return fit
-    correlations = partial(_correlations, data, design, has_gram=fit.summary["method"] == "locus" and is_kept(design))
-    candidates = candidates_of(fit.variants["ppi"].to_numpy())
+    risks = Risks.of(data, fit.draws, fit.variants) if data.binary else None
+    if risks:
+        variants = with_odds_ratios(fit.variants, fit.draws_of("posterior"), risks)
+        fit = replace(fit, tables=fit.tables | {"variants": variants})
+    if "models" in fit.draws:
+        has_gram = fit.summary["method"] == "locus" and is_kept(design)
+        fit = _with_signals(fit, data, partial(_correlations, data, design, has_gram=has_gram), risks)
+    scales = {"effect_scale": effect_scale(fit.summary), "marginal_effect_scale": marginal_effect_scale(fit.summary)}
+    return replace(fit, summary=fit.summary | scales | genomic_inflation(fit.marginal))
+
+
+def _with_signals(fit: Fit, data: Data, correlations: Correlations, risks: Risks | None) -> Fit:
+    """The three tables, the LD from which other sets can be built, and the LD of the sets' leads, for plots."""
+    ppi, models = fit.variants["ppi"].to_numpy(), fit.draws_of("models")
+    candidates, (missing, set_aside) = candidates_of(ppi), _unused_scores(fit, data)
     ld = np.abs(correlations(candidates, candidates)).clip(max=1)
-    fit = replace(fit, details=fit.details.assign(ld_variant=("ld_row", candidates), ld=(("ld_row", "ld_column"), ld)))
-    sets = fit.credible_sets()
-    leads = sets.index[~sets["set"].duplicated()].to_numpy()[:MOST_PLOTTED_SETS]
-    details = fit.details.assign(lead_ld=(("set", "variant"), correlations(leads, np.arange(data.num_variants))))
-    return replace(fit, tables=fit.tables | {"credible_sets": sets.reset_index(drop=True)}, details=details)
+    details = fit.details.assign(ld_variant=("ld_row", candidates), ld=(("ld_row", "ld_column"), ld))
+    if len(missing.table):
+        details["withheld"] = ("withheld_row", np.flatnonzero(missing.nearby >= 0))
+    sets = replace(fit, details=details).credible_sets()
+    first = leads_of_sets(sets)
+
+    leads = follow_sets(merge_proxies(details["cluster_lead"].values, missing.nearby, ppi), sets, correlations)
+    signals = find_signals(fit.variants, models["variant_index"].values, leads, first)
+    effects = effects_if_included(models, leads, sets.index.to_numpy(), candidates, risks)
+    details = details.assign({name: ("ld_row", column.to_numpy()) for name, column in effects.items()})
+    details = details.assign(
+        cluster_lead=("variant", leads),
+        signal_lead=("signal", signals.index.to_numpy()),
+        lead_ld=(("set", "variant"), correlations(first[:MOST_PLOTTED_SETS], np.arange(data.num_variants))),
+    )
+    fit = replace(fit, details=details)
+    tables = {
+        "signals": signals.reset_index(drop=True),
+        "credible_sets": with_effects(sets, fit.variants, details).reset_index(drop=True),
+        "unresolved": find_unresolved(fit, sets, missing, set_aside, correlations),
+    }
+    counts = count_signals(tables) | {"unresolved": len(tables["unresolved"])}
+    return replace(fit, summary=fit.summary | {"signals": counts}, tables=fit.tables | tables)
+
+
+def _unused_scores(fit: Fit, data: Data) -> tuple[MissingLeads, np.ndarray]:
+    """The leads that the model lacks, and which of its own variants (variant,) had their z set aside."""
+    z, set_aside = fit.marginal["z"].to_numpy(), np.zeros(data.num_variants, bool)
+    left_out = fit.variants[:0].assign(z=0.0, reason="")
+    if isinstance(data, SummaryData):
+        # A variant whose z is set aside stays a candidate, so it is not missing.
+        is_candidate = data.left_out["reason"] == SET_ASIDE
+        left_out, keys = data.left_out[~is_candidate], ["variant", "z"]
+        set_aside = fit.marginal.set_index(keys).index.isin(data.left_out[is_candidate].set_index(keys).index)
+    return find_missing_leads(left_out, fit.variants, np.where(set_aside, 0, z)), set_aside
 
 
 def _correlations(data: Data, design: Design, rows: np.ndarray, columns: np.ndarray, has_gram: bool) -> np.ndarray:
     """(row, column), with the covariates projected out, from whatever is at hand."""
+    if not (len(rows) and len(columns)):
+        return np.empty((len(rows), len(columns)), np.float32)
     if isinstance(data, SummaryData):
         return data.correlations[np.ix_(rows, columns)]
     if has_gram:

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from priorzoo.inference.finemap.credible import credible_sets
+from priorzoo.inference.finemap.if_included import with_effects
 from priorzoo.inference.results import storage
 from priorzoo.inference.results.folders import replacing
 from priorzoo.inference.results.prediction import predict
@@ -41,7 +42,10 @@ class Fit:
 
     @property
     def variants(self) -> pd.DataFrame:
-        """Effects per allele, then `ppi ppi_mcse fdr`, or the shrinkage `weight` (1 - kappa) of a one-group prior."""
+        """Effects, then `ppi ppi_mcse fdr`, or the shrinkage `weight` (1 - kappa) of a one-group prior.
+
+        `summary["effect_scale"]` gives the scale of the effects. A binary trait also has odds ratios.
+        """
         return self.tables["variants"]
 
     @property
@@ -51,8 +55,21 @@ class Fit:
 
     @property
     def signals(self) -> pd.DataFrame:
-        """Clusters of variants in LD, with the probability that each holds an included variant."""
+        """Clusters of variants in LD, with the probability that each holds an included variant.
+
+        Those with a credible set come first, and their `signal` is the number of that `set`.
+        """
         return self._part(self.tables, "signals", "a prior with a point mass on each variant")
+
+    @property
+    def unresolved(self) -> pd.DataFrame:
+        """`variant chromosome position z p_value reason` for associations that no credible set holds or explains.
+
+        Each row is the lead of an LD clump with p < 5e-8, or a stronger variant that was left out of the model.
+        """
+        if "credible_sets" in self.tables and "unresolved" not in self.tables:
+            raise InputError("This fit was saved before priorzoo listed unresolved associations. Fit it again.")
+        return self._part(self.tables, "unresolved", "one trait, and a prior with a point mass on each variant")
 
     @property
     def sparse_summary(self) -> pd.DataFrame:
@@ -79,7 +96,7 @@ class Fit:
 
     @property
     def model_size(self) -> pd.Series:
-        """The posterior probability of each number of signals."""
+        """The posterior probability of each number of included variants, which counts those too weak to place."""
         sizes = self._part(self.draws["posterior"], "model_size", "a two-group prior").values.ravel()
         return pd.Series(np.bincount(sizes) / len(sizes), name="probability").rename_axis("size")
 
@@ -114,7 +131,10 @@ class Fit:
         return pd.DataFrame(rows, columns=["variants", "size", "probability"])
 
     def credible_sets(self, coverage: float = 0.95, definition: str = "signal", purity: float = 0.5) -> pd.DataFrame:
-        """`set variant ppi coverage purity definition`, indexed as `variants` is.
+        """`set variant ppi coverage purity definition`, then each variant's place, alleles and effects.
+
+        The table is indexed as `variants` is. `effect` is averaged over all models, and `effect_if_included` over those
+        in which this variant alone carries the signal. No set is given near a lead that was left out of the model.
 
         Args:
             definition: "signal" for one set a signal, in which no absolute correlation is under `purity`; "marginal"
@@ -122,7 +142,8 @@ class Fit:
                 one, or all, of the included variants.
         """
         models = self._part(self.draws, "models", "a prior with a point mass on each variant")["variant_index"].values
-        return credible_sets(self.variants, models, self.details, coverage, definition, purity)
+        sets = credible_sets(self.variants, models, self.details, coverage, definition, purity)
+        return with_effects(sets, self.variants, self.details)
 
     def discoveries(self, fdr: float = 0.05, level: str = "variant") -> pd.DataFrame:
         """The longest list of variants, or with `level="signal"` of signals, whose expected FDR is at most `fdr`."""

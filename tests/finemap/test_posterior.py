@@ -216,7 +216,8 @@ def test_a_trait_with_no_signal_gives_empty_results(most, tmp_path):
     assert fit.converged
     assert fit.variants["ppi"].sum() < 0.6
     assert pz.open_fit(tmp_path / "out").credible_sets().empty
-    assert (tmp_path / "out" / "credible_sets.tsv").read_text() == "set\tvariant\tppi\tcoverage\tpurity\tdefinition\n"
+    (heading,) = (tmp_path / "out" / "credible_sets.tsv").read_text().splitlines()
+    assert heading.startswith("set\tvariant\tppi\tcoverage\tpurity\tdefinition\t")
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,8 @@ from priorzoo.inference.finemap.many.batch import Batch, gather
 from priorzoo.inference.finemap.many.scan import scan, z_scores
 from priorzoo.inference.results.fit import Fit, open_fit
 from priorzoo.inference.results.folders import check_writable, replacing, write_summary
+from priorzoo.inference.results.scales import effect_scale
+from priorzoo.inference.results.signals import count_signals
 from priorzoo.inference.results.storage import FORMAT_VERSION
 from priorzoo.inference.results.tsv import write_table
 from priorzoo.inputs.data import Data
@@ -23,15 +25,18 @@ from priorzoo.inputs.selection.regions import Region, members, read_regions
 from priorzoo.inputs.summary.data import SummaryData
 
 FITS = "fits"
+BY_FIT = "num_variants expected_signals credible_sets problem folder placed_signals effect_scale"
 JOINED = {
     "variants": "variant chromosome position effect_allele other_allele effect effect_sd ppi ppi_mcse fdr",
-    "credible_sets": "set variant ppi coverage purity definition",
+    "credible_sets": "set variant ppi coverage purity definition chromosome position effect_allele other_allele effect "
+    "effect_if_included effect_if_included_sd",
+    "unresolved": "variant chromosome position z p_value reason",
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Collection:
-    """Many fits in `folder`. `tables` has a row for each in "fits", and joins their "variants" and "credible_sets"."""
+    """Many fits in `folder`. `tables` has a row for each in "fits", and joins their tables of findings."""
 
     folder: Path
     summary: dict[str, Any]
@@ -131,15 +136,17 @@ def _joined(outcomes: dict[str, Path | str], kind: str) -> dict[str, pd.DataFram
     parts: dict[str, list[pd.DataFrame]] = {}
     for name, outcome in outcomes.items():
         if isinstance(outcome, str):
-            rows.append((name, 0, float("nan"), 0, outcome, ""))
+            rows.append((name, 0, float("nan"), 0, outcome, "", 0, ""))
             continue
         fit = open_fit(outcome)
         signals = fit.summary.get("model_size", {}).get("mean", float("nan"))
         num_sets = fit.summary.get("finemap", {}).get("num_credible_sets", 0)
         problem = " ".join(fit.summary["problems"])
-        rows.append((name, len(fit.variants), signals, num_sets, problem, f"{FITS}/{outcome.name}"))
+        placed = count_signals(fit.tables)["placed"] if "signals" in fit.tables else 0
+        folder, scale = f"{FITS}/{outcome.name}", effect_scale(fit.summary)
+        rows.append((name, len(fit.variants), signals, num_sets, problem, folder, placed, scale))
         for key in fit.tables.keys() & {*JOINED, "suspects"}:
             parts.setdefault(key, []).append(fit.tables[key].assign(**{kind: name})[[kind, *fit.tables[key]]])
     empty = {key: pd.DataFrame(columns=[kind, *names.split()]) for key, names in JOINED.items()}
-    fits = pd.DataFrame(rows, columns=[kind, "num_variants", "expected_signals", "credible_sets", "problem", "folder"])
+    fits = pd.DataFrame(rows, columns=[kind, *BY_FIT.split()])
     return {"fits": fits} | empty | {key: pd.concat(own, ignore_index=True) for key, own in sorted(parts.items())}
