@@ -13,7 +13,6 @@ from priorzoo.inference.posterior import Posterior, dense_effects
 from priorzoo.inference.quadrature import prior_odds
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.results.prior_record import log_hyperprior, prior_draws
-from priorzoo.inference.results.signals import find_signals
 from priorzoo.inference.results.sparse_summary import sparse_summary
 from priorzoo.inference.results.summary import interval, note_defaults, summarise
 from priorzoo.inference.selection import bayesian_fdr
@@ -40,10 +39,6 @@ def label(posterior: Posterior, data: Data, prior: Prior, setup: Setup, options:
     tables = {"variants": variants, "marginal": marginal_scan(data, setup), "dropped_variants": data.dropped_variants}
     leads = _leads(score, posterior, setup)
     clusters: dict[str, Any] = {"cluster_lead": ("variant", leads.astype(np.int32))}
-    if "model_variants" in draws:
-        signals = find_signals(variants, draws["model_variants"], leads)
-        tables["signals"] = signals.reset_index(drop=True)
-        clusters["signal_lead"] = ("signal", signals.index.to_numpy())
     if "model_size" not in draws:
         tables["sparse_summary"] = sparse_summary(variants, mean, posterior, setup)
     if "groups" in prior.required():
