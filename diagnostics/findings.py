@@ -4,14 +4,18 @@ import pandas as pd
 
 from priorzoo.diagnostics.verdict import counted, listed
 from priorzoo.inference.results.fit import Fit
+from priorzoo.inference.results.inflation import genomic_inflation
+from priorzoo.inference.results.scales import effect_scale
+from priorzoo.inference.results.signals import count_signals
 from priorzoo.inference.selection import bayesian_fdr
 
 QUANTITIES = {
     "pve": "Variance explained (PVE)",
     "sparse_share": "Sparse share of the PVE",
-    "model_size": "Number of signals",
+    "model_size": "Model size (variants included)",
     "m_eff": "Effective signals (m_eff)",
 }
+MOST_UNRESOLVED = 5  # that a command prints
 
 
 def in_sentence(quantity: str) -> str:
@@ -39,6 +43,7 @@ def main_finding(fit: Fit) -> str:
     elif "signals" in fit.tables:
         leads = fit.discoveries(level="signal")["lead"]
         found = f"{counted(len(leads), 'signal')} at a Bayesian FDR of 5%"
+        found += f" ({count_signals(fit.tables)['with_credible_set']:,} with a credible set)" * bool(len(leads))
     elif "ppi" in fit.tables.get("groups", ()) and fit.variants["ppi"].nunique() <= len(fit.groups):
         groups = fit.groups.sort_values("ppi", ascending=False, kind="stable")
         leads = groups["group"][bayesian_fdr(1 - groups["ppi"]) <= 0.05]
@@ -51,15 +56,55 @@ def main_finding(fit: Fit) -> str:
         found = f"A sparse summary of {counted(len(leads), 'variant')}"
     pve = "{mean:.1%} of the variance (95% interval {lower:.1%} to {upper:.1%})".format(**fit.pve)
     found += f", led by {listed(leads)}" if len(leads) else ""
+    if len(unresolved := fit.tables.get("unresolved", ())):
+        verb = "is" if len(unresolved) == 1 else "are"
+        found += f". {counted(len(unresolved), 'significant association')} {verb} unresolved"
     return f"{found}. The variants explain {pve}."
 
 
 def headline_figures(fit: Fit) -> list[str]:
-    return [
-        "{}: {mean:.3g} (95% interval {lower:.3g} to {upper:.3g})".format(label, **fit.summary[name])
-        for name, label in QUANTITIES.items()
-        if name in fit.summary
-    ]
+    """The lines that a command prints: what was placed and what was not, and then the global quantities."""
+    lines = []
+    if "signals" in fit.tables:
+        placed = "Signals placed: {placed:,} at an FDR of {fdr:.0%}, {with_credible_set:,} with a credible set"
+        lines.append(placed.format(**count_signals(fit.tables)))
+    if "unresolved" in fit.tables:
+        lines += unresolved_lines(fit.unresolved)
+    for name, label in QUANTITIES.items():
+        if name in fit.summary:
+            line = "{}: {mean:.3g} (95% interval {lower:.3g} to {upper:.3g})".format(label, **fit.summary[name])
+            lines.append(line + ", with effects too weak to place" * (name == "model_size"))
+    return lines if is_one_locus(fit) else [*lines, inflation_line(fit)]
+
+
+def unresolved_lines(unresolved: pd.DataFrame) -> list[str]:
+    """A count of the significant associations that no set explains, and a line for each of the first few."""
+    first = unresolved.head(MOST_UNRESOLVED)
+    lines = [f"  {row['variant']} (z = {row['z']:.1f}): {row['reason']}" for row in first.to_dict("records")]
+    lines += [f"  and {len(unresolved) - len(first):,} more in unresolved.tsv"] * (len(unresolved) > len(first))
+    return [f"Unresolved: {counted(len(unresolved), 'association')} with p < 5e-8 that no set explains", *lines]
+
+
+def is_one_locus(fit: Fit) -> bool:
+    """Whether the variants could all be linked to a few signals, so that their median says nothing of confounding."""
+    return "finemap" in fit.summary or fit.variants["chromosome"].nunique() < 2
+
+
+def inflation_line(fit: Fit) -> str:
+    found = genomic_inflation(fit.marginal)
+    line = "Genomic inflation (lambda): {genomic_inflation:.2f}"
+    line += " by the mixed model, {unadjusted_genomic_inflation:.2f} by least squares" * (len(found) > 1)
+    return line.format(**found)
+
+
+def scale_line(fit: Fit) -> str:
+    return f"Effects are in {effect_scale(fit.summary)}"
+
+
+def without_blank_labels(table: pd.DataFrame) -> pd.DataFrame:
+    """The table without the labels that the input never gave."""
+    labels = table.filter(["chromosome", "position", "effect_allele", "other_allele"])
+    return table.drop(columns=[name for name, column in labels.items() if column.isin(["", 0]).all()])
 
 
 def top_variants(fit: Fit, count: int) -> pd.DataFrame:
@@ -81,7 +126,7 @@ def losses(fit: Fit) -> list[str]:
     trait = fit.summary["data"]["trait"]
     if trait["binary"]:
         lines.append(f"{trait['cases']:,} cases (coded {trait['codes']['case']}) and {trait['controls']:,} controls")
-    return lines + _ld_notes(fit)
+    return [*lines, scale_line(fit), *_ld_notes(fit)]
 
 
 def _ld_notes(fit: Fit) -> list[str]:
@@ -90,7 +135,7 @@ def _ld_notes(fit: Fit) -> list[str]:
     if "ld" not in data:
         return []
     ld, suspects = data["ld"], data["suspects"]
-    notes = [f"Effects are in {data['effect_units']}"]
+    notes = []
     if ld["behaves_as_own"]:
         notes.append("The LD behaves as the study's own")
     else:

@@ -17,6 +17,7 @@ FEWEST_PRIOR_DRAWS = 150  # so that a posterior beyond all of them has a tail un
 LEFTOVER_LEVEL = 0.001  # over all variants
 POWERS, ODDS_FACTORS = 2 ** np.linspace(-1, 1, 17), 2 ** np.linspace(-2, 2, 65)
 LEAST_EFFECTIVE_SHARE = 0.2
+LEAST_SPAN, LEAST_SIDE = 0.5, 0.25  # log-scale shares of a range, and of each side of it, that an "ok" must have tried
 MOST_FOLLOWED = 50
 SMALL_STEP = 1.01
 
@@ -85,12 +86,14 @@ class Sensitivity:
     Attributes:
         by_power: rows for the powers of the hyperprior, if there is one (Kallioinen et al. 2024).
         by_odds: rows for factors on every signal's prior odds, if the prior has indicators.
+        narrow: whether the draws speak for too little of either range to vouch for the findings.
         names: of the signals, or else the effects, that are columns 0, 1, ... of both, after the global quantities.
         distances: for each global quantity, ArviZ's sensitivity to the power of the hyperprior and of the likelihood.
     """
 
     by_power: pd.DataFrame
     by_odds: pd.DataFrame
+    narrow: bool
     names: list[str]
     of_signals: bool
     distances: pd.DataFrame
@@ -114,27 +117,39 @@ def sensitivity(fit: Fit) -> Sensitivity:
     draws = pd.DataFrame({name: values.ravel() for name, values in quantities.items()} | dict(enumerate(followed)))
 
     def weighted(settings: np.ndarray, exponents: np.ndarray, log_ratio: np.ndarray) -> pd.DataFrame:
-        if not (np.isfinite(log_ratio).all() and np.ptp(log_ratio) > 1e-9):
+        if not _varies(log_ratio):
             return draws.mean().to_frame(1.0).T
         weights = softmax(np.outer(exponents, log_ratio), axis=1)
         usable = 1 / np.sum(weights**2, axis=1) >= LEAST_EFFECTIVE_SHARE * len(draws)
         return pd.DataFrame(weights[usable] @ draws.to_numpy(), settings[usable], draws.columns)
 
     def distance(values: np.ndarray, log_density: np.ndarray) -> float:
-        if not (np.isfinite(log_density).all() and np.ptp(log_density) > 1e-9 and np.ptp(values)):
+        if not (_varies(log_density) and np.ptp(values)):
             return np.nan
         lower, upper = (softmax((power - 1) * log_density) for power in (1 / SMALL_STEP, SMALL_STEP))
         return float(array_stats.power_scale_sense(values, lower, upper, 1 / SMALL_STEP, SMALL_STEP, 0, 1))
 
     densities = log_prior, fit.draws_of("sample_stats")["total_log_likelihood"].values
     distances = [(name, *(distance(values, each) for each in densities)) for name, values in quantities.items()]
+    sizes = quantities.get("model_size", np.zeros(1))
+    by_power, by_odds = weighted(POWERS, POWERS - 1, log_prior), weighted(ODDS_FACTORS, np.log(ODDS_FACTORS), sizes)
     return Sensitivity(
-        weighted(POWERS, POWERS - 1, log_prior),
-        weighted(ODDS_FACTORS, np.log(ODDS_FACTORS), quantities.get("model_size", np.zeros(1))),
+        by_power,
+        by_odds,
+        (_varies(log_prior) and _is_narrow(by_power, POWERS)) or (_varies(sizes) and _is_narrow(by_odds, ODDS_FACTORS)),
         names,
         "signals" in fit.tables,
         pd.DataFrame(distances, columns=["quantity", "prior_sensitivity", "likelihood_sensitivity"]),
     )
+
+
+def _varies(log_density: np.ndarray) -> bool:
+    return bool(np.isfinite(log_density).all() and np.ptp(log_density) > 1e-9)
+
+
+def _is_narrow(tried: pd.DataFrame, settings: np.ndarray) -> bool:
+    sides = (np.log(tried.index.to_numpy()[[0, -1]]) / np.log(settings[[0, -1]])).round(9)
+    return bool(sides.mean() < LEAST_SPAN or sides.min() < LEAST_SIDE)
 
 
 def _followed(fit: Fit) -> tuple[list[str], np.ndarray]:
@@ -146,7 +161,10 @@ def _followed(fit: Fit) -> tuple[list[str], np.ndarray]:
         row[wanted] = np.arange(len(wanted))  # the last row takes all the others
         draw, lead = visits(models, leads)
         present[row[lead], draw] = 1
-        return fit.signals["lead"].head(MOST_FOLLOWED).tolist(), present[:-1]
+        # A signal's probability can exceed its share of the draws. The excess is spread over the draws that lack it.
+        signals, absent = fit.signals.head(MOST_FOLLOWED), 1 - present[:-1]
+        kept = (1 - signals["probability"].to_numpy()) / absent.mean(axis=1).clip(1e-300)
+        return signals["lead"].tolist(), 1 - absent * kept[:, None]
     effects = fit.draws_of("posterior")["effect"]
     draws = effects.values.reshape(-1, effects.shape[-1]).T
     clearest = np.argsort(-abs(draws.mean(axis=1)) / draws.std(axis=1).clip(1e-300), kind="stable")[:10]
@@ -160,9 +178,12 @@ def check_sensitivity(found: Sensitivity) -> Check:
         for what, table in (("the hyperprior to a power of", found.by_power), ("the prior odds times", found.by_odds))
         if len(table) > 1
     ]
+    refit = "Fit again with other settings of the prior, and compare."
     if not ranges:
-        finding = "Not measured: the prior learns nothing that the draws could be weighted by."
-        return Check("sensitivity", "note", finding, "Fit again with other settings, and compare.")
+        cause = (
+            "the draws speak for no other prior" if found.narrow else "the prior learns nothing to weight the draws by"
+        )
+        return Check("sensitivity", "note", f"Not measured: {cause}.", refit)
     both = pd.concat([found.by_power, found.by_odds])
     finding = f"With {', or '.join(ranges)}, the PVE is {_span(both['pve'].min(), both['pve'].max())}"
     likely = [i for i in range(len(found.names)) if found.of_signals and found.by_power.loc[1.0, i] > 0.5]
@@ -170,4 +191,7 @@ def check_sensitivity(found: Sensitivity) -> Check:
         share = f"{len(fragile)} of {counted(len(likely), 'likely signal')}"
         finding += f", and {share} can fall under one half: {listed(fragile)}."
         return Check("sensitivity", "note", finding, "Treat those as suggestive.")
-    return Check("sensitivity", "ok", finding + ", and every likely signal stays likely" * bool(likely) + ".")
+    finding += ", and every likely signal stays likely" * bool(likely) + "."
+    if found.narrow:
+        return Check("sensitivity", "note", f"Only a narrow range of priors could be tried. {finding}", refit)
+    return Check("sensitivity", "ok", finding)

@@ -64,6 +64,7 @@ def manhattan(fit: "Fit") -> Figure:
     if column != "effect":
         top.set_ylim(-0.03, 1.06)
     if "signals" in fit.tables:
+        # Signals with a set come first, and the rest follow by probability, so the likely ones are the first rows.
         likely = fit.signals["probability"].to_numpy()[:MOST_NUMBERED_SIGNALS]
         likely = likely[likely > 0.5]
         leads = fit.details["signal_lead"].values[: len(likely)]

@@ -48,7 +48,7 @@ def prior_and_posterior(fit: Fit, names: list[str]) -> Figure | None:
 
 
 def nearby_priors(fit: Fit, found: Sensitivity) -> Figure | None:
-    """A row for each way of moving the prior: the PVE, the number of signals, and the leading signals or effects."""
+    """A row for each way of moving the prior: the PVE, the model size, and the leading signals or effects."""
     ways = {"Power of the hyperprior": found.by_power, "Factor on the prior odds": found.by_odds}
     ways = {label: table for label, table in ways.items() if len(table) > 1}
     if not ways:

@@ -9,8 +9,17 @@ import pandas as pd
 from priorzoo.diagnostics import many_traits, regions
 from priorzoo.diagnostics.checks.diagnosis import diagnose
 from priorzoo.diagnostics.checks.prior import sensitivity
-from priorzoo.diagnostics.findings import QUANTITIES, losses, main_finding, score_name, top_variants
-from priorzoo.diagnostics.plots import chains, genome, model, prior
+from priorzoo.diagnostics.findings import (
+    QUANTITIES,
+    inflation_line,
+    is_one_locus,
+    losses,
+    main_finding,
+    score_name,
+    top_variants,
+    without_blank_labels,
+)
+from priorzoo.diagnostics.plots import chains, genome, model, prior, scan
 from priorzoo.diagnostics.plots import many_traits as trait_plots
 from priorzoo.diagnostics.reports.methods import describe_methods
 from priorzoo.diagnostics.reports.page import render
@@ -18,6 +27,8 @@ from priorzoo.diagnostics.style import look
 from priorzoo.diagnostics.verdict import Verdict
 from priorzoo.inference.many_traits.fit import ManyTraitFit
 from priorzoo.inference.results.fit import Fit
+from priorzoo.inference.results.scales import effect_scale, marginal_effect_scale
+from priorzoo.inference.results.signals import count_signals
 
 MOST_ROWS = 200
 MOST_REGIONS = 3  # plotted, unless the fit is a fine-mapping
@@ -34,6 +45,7 @@ def report(fit: Any, path: str | os.PathLike[str]) -> Verdict:
     methods = describe_methods(fit.summary, {check.name for check in verdict.checks}, score_name(fit) == "PPI")
     checked = {name: table.head(MOST_ROWS) for name, table in verdict.tables.items() if len(table)}
     shared = {"summary": fit.summary, "verdict": verdict, "checked": checked, "methods": methods}
+    shared["scales"] = {"effect": effect_scale(fit.summary), "marginal": marginal_effect_scale(fit.summary)}
     with look():
         shared["traces"] = chains.traces_and_ranks(fit)
         if isinstance(fit, ManyTraitFit):
@@ -46,7 +58,7 @@ def report(fit: Any, path: str | os.PathLike[str]) -> Verdict:
 def _findings(fit: Fit) -> dict[str, Any]:
     tables: dict[str, Any] = {name: fit.tables[name] for name in ("signals", "sparse_summary") if name in fit.tables}
     if "signals" in tables:
-        tables["signals"] = fit.signals.rename(lambda row: row + 1).reset_index(names="signal")
+        tables["signals"] = regions.numbered_signals(fit)
     for name in {"groups", "annotations"} & fit.tables.keys():
         table = fit.tables[name].dropna(axis=1, how="all")
         tables[name] = table.sort_values(list(table.filter(["ppi", "weight"])), ascending=False, kind="stable")
@@ -57,6 +69,7 @@ def _findings(fit: Fit) -> dict[str, Any]:
     plotted = slice(None if "finemap" in fit.summary else MOST_REGIONS)
     return {
         "finding": main_finding(fit),
+        "placed": count_signals(fit.tables) if "signals" in fit.tables else None,
         "estimates": {label: fit.summary[name] for name, label in QUANTITIES.items() if name in fit.summary},
         "data_lines": losses(fit),
         "score": score_name(fit),
@@ -64,6 +77,9 @@ def _findings(fit: Fit) -> dict[str, Any]:
         "tables": {name: _shown(table) for name, table in tables.items() if len(table)},
         "finemap": regions.sections(replace(fit, details=fit.details.isel(set=plotted, missing_dims="ignore"))),
         "manhattan": genome.manhattan(fit),
+        "qq": scan.qq_plot(fit.marginal),
+        "inflation": inflation_line(fit).replace("(lambda)", "λ"),
+        "one_locus": is_one_locus(fit),
         "enrichment": enrichment,
     }
 
@@ -103,7 +119,4 @@ def _many_traits(fit: ManyTraitFit, verdict: Verdict) -> dict[str, Any]:
 
 
 def _shown(table: pd.DataFrame) -> pd.DataFrame:
-    """The first rows, without the labels that the input never gave."""
-    table = table.head(MOST_ROWS)
-    labels = table.filter(["chromosome", "position", "effect_allele", "other_allele"])
-    return table.drop(columns=[name for name, column in labels.items() if column.isin(["", 0]).all()])
+    return without_blank_labels(table.head(MOST_ROWS))

@@ -46,8 +46,9 @@ def format_number(value: float) -> str:
 
 
 def sortable_table(table: "pd.DataFrame") -> Markup:
-    """Text is set to the left, and numbers to the right."""
-    sides = ["" if kind.kind in "iuf" else ' class="text"' for kind in table.dtypes]
+    """Text is set to the left, and numbers to the right. Only a `reason` may wrap."""
+    styles = [' class="text prose"' if name == "reason" else ' class="text"' for name in table.columns]
+    sides = ["" if kind.kind in "iuf" else style for kind, style in zip(table.dtypes, styles, strict=True)]
 
     def row(tag: str, cells: Iterable[Any]) -> str:
         texts = (format_number(float(x)) if isinstance(x, float | np.floating) else escape(x) for x in cells)

@@ -41,9 +41,9 @@ def checkpoints_of(folder: Path) -> Path:
 
 def deliver(fit: "Fit", folder: Path) -> int:
     """Save the fit with its report, print what it found, and return the exit status."""
-    from priorzoo.diagnostics.findings import headline_figures, losses, top_variants
+    from priorzoo.diagnostics.findings import headline_figures, losses, top_variants, without_blank_labels
     from priorzoo.diagnostics.many_traits import ManyTraitFit, findings, leading_table
-    from priorzoo.diagnostics.regions import one_row_a_set
+    from priorzoo.diagnostics.regions import numbered_signals, one_row_a_set
 
     fit = replace(fit, summary=fit.summary | {"command": _COMMAND.get()})
     verdict = save_with_report(fit, folder)
@@ -52,12 +52,11 @@ def deliver(fit: "Fit", folder: Path) -> int:
     if isinstance(fit, ManyTraitFit):
         table, lines = leading_table(fit), findings(fit)
     else:
-        table = fit.signals.head(10) if len(fit.tables.get("signals", ())) else top_variants(fit, 10)
+        table = numbered_signals(fit).head(10) if len(fit.tables.get("signals", ())) else top_variants(fit, 10)
         lines = [*losses(fit), *headline_figures(fit)]
-    if "finemap" in fit.summary:
-        lines.append(f"Credible sets: {fit.summary['finemap']['num_credible_sets']}")
-        table = one_row_a_set(fit.tables["credible_sets"]) if fit.summary["finemap"]["num_credible_sets"] else table
+    if "finemap" in fit.summary and len(fit.tables["credible_sets"]):
+        table = one_row_a_set(fit.tables["credible_sets"])
     print(*lines, "", sep="\n")
-    print(table.to_string(index=False, float_format="{:.3g}".format), "", verdict, sep="\n")
+    print(without_blank_labels(table).to_string(index=False, float_format="{:.3g}".format), "", verdict, sep="\n")
     print(f"Report: {folder / REPORT}")
     return 0 if fit.converged else 3

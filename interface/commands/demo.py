@@ -20,8 +20,9 @@ def main(argv: list[str]) -> int:
         true_effect=study.effects.to_numpy()
     )
     print(
-        f"Simulated {SIGNALS} signals with a PVE of {PVE}. They follow, with any other variant whose PPI is over 0.1.\n"
+        f"Simulated {SIGNALS} signals with a PVE of {PVE}. They follow, with any other variant whose PPI is over 0.1."
     )
+    print(f"Effects are in {fit.summary['effect_scale']}.\n")
     shown = table[(table["true_effect"] != 0) | (table["ppi"] > 0.1)]
     print(shown.to_string(index=False, float_format="{:.3f}".format), end="\n\n")
     return deliver(fit, folder)

@@ -83,3 +83,16 @@ def test_a_fit_keeps_draws_of_its_prior():
     drawn = pz.fit(data, pz.PVE(inclusion=pz.UniformSize(max_signals=3)), method="exact").draws["prior"]
     assert stats.chisquare(np.bincount(drawn["model_size"].values[0], minlength=4)).pvalue > 0.001
     assert drawn["model_size"].max() == 3
+
+
+def test_a_sensitivity_check_that_could_try_little_is_not_ok():
+    rng = np.random.default_rng(0)
+    X = rng.binomial(2, 0.4, (60, 6))
+    fit = pz.fit(pz.Data(X, 3 * X[:, 0] + rng.normal(size=60)), pz.GPrior(inclusion=0.05), method="exact")
+    assert pz.diagnose(fit)["sensitivity"].status == "ok"
+    # With sizes of spread s, a factor f on the odds leaves exp(-(s log f)^2) of the draws effective: 0.2 at f = 1.37.
+    sizes = fit.draws["posterior"]["model_size"]
+    sizes.values = rng.normal(30, 4, sizes.shape).round().astype(int)
+    check = pz.diagnose(fit)["sensitivity"]
+    assert sensitivity(fit).by_odds.index[-1] == pytest.approx(1.37, abs=0.12)
+    assert (check.status, check.finding[:19]) == ("note", "Only a narrow range")

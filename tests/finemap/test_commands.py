@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import priorzoo as pz
 from priorzoo.cli import main
+from priorzoo.inference.finemap.many.genome import JOINED
 
 CAUSAL = ["v20", "v150"]
 VARIANTS = pd.DataFrame({"variant": [f"v{j}" for j in range(180)], "chromosome": np.repeat(["1", "2", "3"], 60)})
@@ -49,7 +50,8 @@ def files(tmp_path_factory):
 def test_a_locus_is_written_with_its_sets_and_report(files):
     folder = files[0] / "fit"
     sets, summary = read(folder / "credible_sets.tsv"), json.loads((folder / "summary.json").read_text())
-    assert list(sets) == ["set", "variant", "ppi", "coverage", "purity", "definition"]
+    assert list(sets) == JOINED["credible_sets"].split()
+    assert list(sets)[:6] == ["set", "variant", "ppi", "coverage", "purity", "definition"]
     assert (set(sets["set"]), "v20" in set(sets["variant"])) == ({1}, True)
     assert sum(summary["finemap"]["num_signals"]) == pytest.approx(1)
     assert read(folder / "configurations.tsv")["variants"][0] in set(sets["variant"])
@@ -94,6 +96,21 @@ def test_a_scan_of_summary_statistics_finds_each_signal(files, tmp_path):
     collection = pz.finemap_genome(study, tmp_path / "out", workers=1)
     assert_one_set_a_signal(collection)
     assert collection.tables["fits"]["num_variants"].tolist() == [60, 60]
+
+
+def test_a_lead_that_the_panel_lacks_is_listed_among_the_loci(files, tmp_path):
+    statistics = read(files[0] / "gwas.tsv")
+    lead = (statistics["beta"] / statistics["se"])[:60].abs().idxmax()
+    panel = write_bed(tmp_path / "x.bed", np.delete(files[1], lead, axis=1), VARIANTS.drop(lead))
+    words = ["--sumstats", files[0] / "gwas.tsv", "--ld", panel, "--scan", "--workers", 1]
+    assert run("finemap", *words, "--out", tmp_path / "o") == 0
+    first = read(tmp_path / "o" / "unresolved.tsv").iloc[0]
+    assert (first["variant"], first["locus"][:2], first["reason"][:8]) == (f"v{lead}", "1:", "left out")
+    assert set(read(tmp_path / "o" / "credible_sets.tsv")["chromosome"]) == {3}
+    page = (tmp_path / "o" / "report.html").read_text(encoding="utf-8")
+    assert "left out of the model" in page
+    assert run("report", tmp_path / "o") == 0
+    assert (tmp_path / "o" / "report.html").read_text(encoding="utf-8") == page
 
 
 def test_a_scheduler_gives_the_result_of_one_process(files, tmp_path):

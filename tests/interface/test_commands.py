@@ -116,5 +116,7 @@ def test_priors_lists_the_zoo(capsys):
 
 def test_the_demo_finds_its_signals(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path / "demo")]) == 0
-    assert "true_effect" in capsys.readouterr().out
-    assert len(pz.open_fit(tmp_path / "demo").discoveries(level="signal")) >= 4
+    printed, placed = capsys.readouterr().out, len(pz.open_fit(tmp_path / "demo").discoveries(level="signal"))
+    assert "true_effect" in printed
+    assert f"Signals placed: {placed} at an FDR of 5%" in printed
+    assert 4 <= placed <= 6
