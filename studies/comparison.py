@@ -56,10 +56,9 @@ class Comparison:
 
     @cached_property
     def fits(self) -> pd.DataFrame:
-        """`scenario replicate method seed status problem`; the status is converged, not converged or failed."""
-        states, seeds = {1: "converged", 0: "not converged", None: "failed"}, self.summary["seeds"]
+        """`scenario replicate method seed status problem`: converged, not converged, refused or failed, and why."""
         rows = [
-            (*cell, seeds[cell.replicate], states[record["metrics"].get("converged")], record["problem"])
+            (*cell, self.summary["seeds"][cell.replicate], _status(record["metrics"]), record["problem"])
             for cell, record in self.records.items()
         ]
         return pd.DataFrame(rows, columns=[*Cell._fields, "seed", "status", "problem"])
@@ -208,6 +207,14 @@ def _summary(run: Run) -> dict[str, Any]:
         "versions": {name: version(name) for name in LIBRARIES},
         "seeds": [plan.seed_of(number) for number in range(1 + max(cell.replicate for cell in run.records))],
     }
+
+
+def _status(metrics: dict[str, float]) -> str:
+    if metrics["failed"]:
+        return "failed"
+    if metrics.get("refused"):
+        return "refused"
+    return "converged" if metrics["converged"] else "not converged"
 
 
 def _averaged(values: pd.DataFrame, name: str) -> pd.DataFrame:

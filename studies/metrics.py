@@ -3,9 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from priorzoo.diagnostics.calibration.probabilities import LEVELS
 from priorzoo.inference.kernels.guide import PARTNER_CORRELATION
+from priorzoo.inputs.selection.filters import Filters
+from priorzoo.inputs.simulate.worlds import World
+from priorzoo.studies.methods.analyses import Findings
 from priorzoo.studies.methods.estimates import Estimate
 from priorzoo.studies.scenarios import Trial
 
@@ -37,6 +41,15 @@ METRICS = {
     "excess_signals": Metric("The sum of the PPIs, less the number of signals"),
     "set_coverage": Metric("The share of 95% credible sets that hold a signal"),
     "set_size": Metric("Their mean number of variants"),
+    "sets": Metric("The number of 95% credible sets"),
+    "false_sets": Metric("The number of those that hold no causal variant", -1),
+    "set_power": Metric("The share of causal variants that are in a set", 1),
+    "all_found": Metric("Whether each causal variant is in a set of its own", 1),
+    "signals": Metric("The number of signals that are listed at the FDR"),
+    "false_signals": Metric("The number of those whose lead is in LD with no causal variant", -1),
+    "silent": Metric("Whether there is neither a set nor a listed signal"),
+    "refused": Metric("Whether the input was refused, which counts as finding nothing", -1),
+    "green": Metric("Whether the fit converged and no check found a problem"),
     "estimation_error": Metric("The squared error of the standardised effects, over that of estimating 0", -1),
     "effect_coverage": Metric("The share of signals whose 95% interval holds the true effect"),
     "pve_error": Metric("The estimate of the PVE, less the truth"),
@@ -71,7 +84,37 @@ def measure(estimate: Estimate, trial: Trial, fdr: float) -> dict[str, Any]:
             fitted = sum(estimate.effect[block, 0] @ genotypes.centred(block) for block in genotypes.blocks())
             record["fitted"] = np.asarray(fitted).tolist()
     metrics |= _prediction(estimate, trial)
-    return record | {"metrics": {name: float(value) for name, value in metrics.items() if not np.isnan(value)}}
+    return record | {"metrics": _present(metrics)}
+
+
+def score_findings(findings: Findings, world: World) -> dict[str, float]:
+    """The metrics of a world. Power counts only the causal variants inside its region, if it has one."""
+    causal = set(world.causal)
+    inside = Filters(region=world.region).in_region(world.variants, "the world")[world.causal_rows]
+    sought = {name for name, is_inside in zip(world.causal, inside, strict=True) if is_inside}
+    held = [sought.intersection(members) for members in findings.sets]
+    lead_rows = pd.Index(world.variants["variant"]).get_indexer(findings.leads)
+    linked = np.abs(world.causal_ld[:, lead_rows]) >= PARTNER_CORRELATION  # (causal, lead)
+    false_signals = np.sum(~linked.any(axis=0))
+    metrics = {
+        "sets": len(findings.sets),
+        "false_sets": sum(causal.isdisjoint(members) for members in findings.sets),
+        "set_size": _share(sum(map(len, findings.sets)), len(findings.sets)),
+        "set_power": _share(len(set().union(*held)), len(sought)),
+        "all_found": all({name} in held for name in sought) if sought else np.nan,
+        "signals": len(findings.leads),
+        "false_signals": false_signals,
+        "signal_power": _share(linked[inside].any(axis=1).sum(), len(sought)),
+        "signal_fdr": false_signals / max(1, len(findings.leads)),
+        "silent": not (findings.sets or findings.leads),
+        "refused": findings.refused,
+        "green": not (findings.problems or findings.doubts),
+    }
+    return _present(metrics)
+
+
+def _present(metrics: dict[str, Any]) -> dict[str, float]:
+    return {name: float(value) for name, value in metrics.items() if not np.isnan(value)}
 
 
 def find_leads(estimate: Estimate, trial: Trial, chosen: np.ndarray, fdr: float, column: int) -> np.ndarray:

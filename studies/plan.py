@@ -16,10 +16,11 @@ from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.load import load
 from priorzoo.inputs.many_traits.data import ManyTraitData
 from priorzoo.inputs.selection.filters import Filters
-from priorzoo.inputs.simulate import require_within
+from priorzoo.inputs.simulate import require_known, require_within
 from priorzoo.inputs.summary.data import SummaryData
 from priorzoo.models.prior import Prior
 from priorzoo.models.zoo import make_prior
+from priorzoo.studies.methods.analyses import ANALYSES
 from priorzoo.studies.methods.baselines import BASELINES, Baseline, settings_of
 from priorzoo.studies.methods.priors import PriorMethod
 from priorzoo.studies.notation import read_kind, read_setting
@@ -28,7 +29,6 @@ from priorzoo.studies.scenarios import (
     Scenario,
     assign_folds,
     fold_trial,
-    require_known,
     simulated_trial,
     simulator,
 )
@@ -153,7 +153,7 @@ def _scenario(given: Any, folder: Path, replicates: int, seed: int, all_methods:
     if callable(draw := settings.get("simulate")):
         require_known(settings, ["simulate"], "A simulator of your own")
     else:
-        draw = simulator(settings if "loci" in settings else {"test_samples": TEST_SAMPLES} | settings)
+        draw = simulator(settings if settings.keys() & {"loci", "world"} else {"test_samples": TEST_SAMPLES} | settings)
     return Scenario(description, range(1, replicates + 1), lambda _, seed: simulated_trial(draw(seed)), methods)
 
 
@@ -182,21 +182,33 @@ def _real_data(settings: dict[str, Any]) -> Data:
 
 def _method(given: Any, folder: Path) -> Method:
     settings = _table({"prior": given} if isinstance(given, Prior | type) else given, "A [method.NAME]")
-    if ("prior" in settings) == ("baseline" in settings):
-        raise InputError('Give either a prior, as in prior = "pve", or a baseline, as in baseline = "lasso".')
+    if bool(settings.keys() & {"prior", "analysis"}) == ("baseline" in settings):
+        raise InputError(
+            'Give either a prior or an analysis, as in prior = "pve" or analysis = "finemap", or a baseline, as in '
+            'baseline = "lasso".'
+        )
     if "baseline" in settings:
         name = str(settings.pop("baseline")).lower().replace("_", "-")
         require_known([name], BASELINES, "priorzoo", "baseline")
         require_known(settings, settings_of(name), f"The baseline {name}")
         return Baseline(name, _checked(settings))
-    prior, options = settings.pop("prior"), _checked({key: settings.pop(key) for key in FIT_OPTIONS if key in settings})
+    analysis = settings.pop("analysis", "fit")
+    require_known([analysis], ANALYSES, "priorzoo", "analysis")
+    options = _checked({key: settings.pop(key) for key in FIT_OPTIONS if key in settings})
+    return PriorMethod(_prior(settings.pop("prior", None), settings, folder), options, analysis)
+
+
+def _prior(prior: Any, settings: dict[str, Any], folder: Path) -> Prior | None:
+    if prior is None:
+        require_known(settings, FIT_OPTIONS, "A method that names no prior")
+        return None
     settings = {key: read_setting(key, x, folder) if isinstance(x, str) else x for key, x in settings.items()}
     if isinstance(prior, Prior):
         require_known(settings, [each.name for each in fields(prior)], type(prior).__name__)
-        return PriorMethod(replace(prior, **settings), options)
+        return replace(prior, **settings)
     if not (isinstance(prior, str) or (isinstance(prior, type) and issubclass(prior, Prior))):
         raise InputError(f"prior must be a name, or a prior such as priorzoo.Horseshoe(), not {prior!r}.")
-    return PriorMethod(make_prior(read_kind(prior, folder) if isinstance(prior, str) else prior, **settings), options)
+    return make_prior(read_kind(prior, folder) if isinstance(prior, str) else prior, **settings)
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:

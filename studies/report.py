@@ -42,13 +42,17 @@ def verdict(comparison: "Comparison") -> str:
     counts, total = comparison.fits["status"].value_counts(), len(comparison.fits)
     if comparison.converged:
         return f"All {total:,} fits converged."
-    endings = {"not converged": "did not converge, and count in the means", "failed": "failed, and are left out"}
+    endings = {
+        "not converged": "did not converge, and count in the means",
+        "refused": "had their input refused, and count as finding nothing",
+        "failed": "failed, and are left out",
+    }
     return " ".join(f"{counts[key]:,} of {total:,} fits {text}." for key, text in endings.items() if key in counts)
 
 
 def conclusions(comparison: "Comparison", scenario: str) -> list[str]:
     """Who leads in each contest and who is not clearly behind, and whose FDR or coefficients are clearly off."""
-    means, lines = comparison.means[comparison.means["scenario"] == scenario], []
+    means, lines = comparison.means[comparison.means["scenario"] == scenario], world_totals(comparison, scenario)
     for metric, contest in CONTESTS.items():
         own, sign = means[means["metric"] == metric].set_index("method"), METRICS[metric].better
         if len(own) < 2 or own["replicates"].max() < 2:
@@ -72,6 +76,23 @@ def conclusions(comparison: "Comparison", scenario: str) -> list[str]:
         lines.append(
             f"The {COEFFICIENTS[bias.metric]} of {bias.method} is clearly too {side}, by {abs(bias.mean):.2f}."
         )
+    return lines
+
+
+def world_totals(comparison: "Comparison", scenario: str) -> list[str]:
+    """For each method that was tried on a world, its counts over all replicates."""
+    results, lines = comparison.results[comparison.results["scenario"] == scenario], []
+    for method, own in results.groupby("method", sort=False):
+        values = own.groupby("metric")["value"]
+        totals, means = values.sum(), values.mean()
+        if "sets" not in totals:
+            continue
+        line = "{false_sets:.0f} of {sets:.0f} sets and {false_signals:.0f} of {signals:.0f} signals are false"
+        line = line.format(**totals)
+        if "set_power" in means:
+            line += "; power is {set_power:.2f} by sets and {signal_power:.2f} by signals".format(**means)
+        counts = "{silent:.0f} list nothing, {refused:.0f} are refused and {green:.0f} are green".format(**totals)
+        lines.append(f"{method}: {line}. Of {values.size()['sets']:,} data sets, {counts}.")
     return lines
 
 

@@ -19,7 +19,8 @@ from tqdm import tqdm
 from priorzoo.inference.results.atomic import write_whole
 from priorzoo.inference.workers import run_jobs
 from priorzoo.inputs.errors import InputError
-from priorzoo.studies.metrics import measure
+from priorzoo.studies.methods.priors import PriorMethod
+from priorzoo.studies.metrics import measure, score_findings
 from priorzoo.studies.plan import Method, Plan, blaming
 from priorzoo.studies.scenarios import Trial
 
@@ -28,7 +29,7 @@ LIBRARIES = ("priorzoo", "jax", "numpyro", "numpy", "scikit-learn")
 MOST_FITS = 200_000
 METHODS_AT_ONCE = 6  # so many priors' compiled kernels stay in a worker's memory together
 
-Record = dict[str, Any]  # `metrics`, `problem`, and what `measure` adds
+Record = dict[str, Any]  # `metrics`, `problem`, and what `measure` adds or a world's `doubts`
 
 
 class Cell(NamedTuple):
@@ -151,13 +152,18 @@ def fit_one(method: Method, trial: Trial, seed: int, fdr: float) -> Record | str
     try:
         with threadpool_limits(1):
             start = time.process_time()
-            estimate = method.estimate(trial, seed)
-            seconds = time.process_time() - start
-            record = measure(estimate.with_fdr(), trial, fdr)
+            if isinstance(method, PriorMethod) and trial.kind == "world":
+                findings = method.findings(trial.data, seed, fdr)
+                seconds, problems = time.process_time() - start, findings.problems
+                record: Record = {"metrics": score_findings(findings, trial.data), "doubts": findings.doubts}
+            else:
+                estimate = method.estimate(trial, seed)
+                seconds, problems = time.process_time() - start, estimate.problems
+                record = measure(estimate.with_fdr(), trial, fdr)
     except Exception as error:  # a user's prior may raise anything, and the other fits must go on
         return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    record["metrics"] |= {"seconds": seconds, "converged": float(not estimate.problems), "failed": 0.0}
-    return record | {"problem": " ".join(estimate.problems)}
+    record["metrics"] |= {"seconds": seconds, "converged": float(not problems), "failed": 0.0}
+    return record | {"problem": " ".join(problems)}
 
 
 def _failure(message: str) -> Record:

@@ -1,9 +1,9 @@
 """What the methods are tried on: simulated replicates with a truth, or the folds of a real trait."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import signature
 from typing import Any, NamedTuple
 
@@ -14,7 +14,8 @@ from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.genotypes import centre
 from priorzoo.inputs.many_traits.data import ManyTraitData
-from priorzoo.inputs.simulate import Simulated, as_source, simulate
+from priorzoo.inputs.simulate import Simulated, as_source, require_known, simulate
+from priorzoo.inputs.simulate.worlds import World, simulate_world
 from priorzoo.inputs.torus.simulate import SimulatedLoci, simulate_loci
 
 WHOLE = 0  # the replicate of a real trait that has all the samples
@@ -41,7 +42,7 @@ class Trial:
         pve: (column,) the realised share of the variance.
     """
 
-    data: Any  # a Data, or SimulatedLoci
+    data: Any  # a Data, SimulatedLoci, or a World, which holds its own truth
     holdout: Holdout | None = None
     effects: np.ndarray | None = None
     causal: np.ndarray | None = None
@@ -49,7 +50,7 @@ class Trial:
 
     @property
     def kind(self) -> str:
-        return {SimulatedLoci: "loci", ManyTraitData: "traits"}.get(type(self.data), "trait")
+        return {SimulatedLoci: "loci", ManyTraitData: "traits", World: "world"}.get(type(self.data), "trait")
 
     @property
     def codata(self) -> set[str]:
@@ -57,9 +58,12 @@ class Trial:
         return {name for name in names if getattr(self.data, name) is not None}
 
     def columns(self) -> Iterator[tuple[Data, Holdout | None]]:
-        """Each regression on its own."""
+        """Each regression on its own. A world has none if its input is refused."""
         if self.kind == "trait":
             yield self.data, self.holdout
+        elif self.kind == "world":
+            with suppress(InputError):
+                yield self.data.data, None
         elif self.kind == "loci":
             for locus, trait in enumerate(self.data.expression):
                 yield Data(self.data.genotypes(locus), trait), None
@@ -90,6 +94,9 @@ class Trial:
         data = self.data
         if self.kind == "loci":
             parts = [data.regions, data.expression, data.marks, data.coefficients]
+        elif self.kind == "world":
+            tables = [table.to_csv() for table in (data.variants, data.statistics) if table is not None]
+            parts = [*tables, data.codes, data.trait, data.ld, data.region, data.causal_rows, data.causal_ld]
         else:
             parts = [data.genotypes.codes, data.traits.to_numpy() if self.kind == "traits" else data.trait, data.binary]
             parts += [data.covariates.to_numpy(), data.samples.to_numpy(str), data.variants.to_csv()]
@@ -113,26 +120,22 @@ class Scenario:
     real: bool = False
 
 
-def require_known(given: Iterable[Any], known: Iterable[str], what: str, kind: str = "setting") -> None:
-    known = sorted(set(known))
-    for key in given:
-        if key not in known:
-            hint = "".join(f" Did you mean {close}?" for close in get_close_matches(str(key), known, 1))
-            raise InputError(
-                f"{what} has no {kind} {key!r}.{hint} There {'are ' + ', '.join(known) if known else 'is none'}."
-            )
-
-
 def simulator(settings: dict[str, Any]) -> Callable[[int], Any]:
     """From a seed to the study that these settings of a scenario describe."""
-    if "loci" in settings:
+    function: Callable
+    if "world" in settings:
+        settings = dict(settings)
+        function = partial(simulate_world, settings.pop("world"))
+        if fixed := settings.keys() & {"name", "seed"}:
+            raise InputError(f"A world has no setting {min(fixed)!r}.")
+    elif "loci" in settings:
         require_known(settings, LOCI_SETTINGS, "A design of loci")
-        function: Callable = simulate_loci
+        function = simulate_loci
         settings = {LOCI_SETTINGS[key]: value for key, value in settings.items()}
     else:
-        require_known(settings, [*signature(simulate).parameters.keys() - {"seed"}, "loci"], "A simulation")
+        require_known(settings, [*signature(simulate).parameters.keys() - {"seed"}, "loci", "world"], "A simulation")
         if "pve" not in settings:
-            raise InputError("A simulation needs signals and pve, or loci.")
+            raise InputError("A simulation needs signals and pve, or loci, or a world.")
         function = simulate
     if "genotypes" in settings:
         settings = settings | {"genotypes": as_source(settings["genotypes"])}
@@ -140,10 +143,14 @@ def simulator(settings: dict[str, Any]) -> Callable[[int], Any]:
 
 
 def simulated_trial(study: Any) -> Trial:
+    if isinstance(study, World):
+        return Trial(study)
     if isinstance(study, SimulatedLoci):
         return Trial(study, None, study.effects.T, study.effects.T != 0)
     if not isinstance(study, Simulated):
-        raise InputError(f"A scenario must return what simulate or simulate_loci does, not a {type(study).__name__}.")
+        raise InputError(
+            f"A scenario must return what simulate, simulate_loci or simulate_world does, not a {type(study).__name__}."
+        )
     data, test = study.data, study.test
     effects, causal = (np.reshape(np.asarray(x), (data.num_variants, -1)) for x in (study.effects, study.causal))
     blocks = data.genotypes.blocks()

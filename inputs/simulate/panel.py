@@ -52,17 +52,13 @@ def draw_panel(
     if n is None or p is None:
         raise InputError("A simulation needs n and p, or genotypes.")
     counts, test_counts = allocate(p, n, np.int8), allocate(p, test_samples, np.int8)
-    chromosomes = 1 + np.arange(p) * np.clip(p // MIN_CHROMOSOME_VARIANTS, 1, NUM_CHROMOSOMES) // p
+    chromosomes = 1 + np.arange(p) * count_chromosomes(p) // p
     starts = np.flatnonzero((rng.random(p) < 1 / MEAN_BLOCK_VARIANTS) | (np.diff(chromosomes, prepend=0) > 0))
     for start, stop in zip(starts, [*starts[1:], p], strict=True):
         size = (stop - start, 1, 1)
         loadings = rng.uniform(0.6, 0.999, size)
         frequencies = np.clip(rng.uniform(0.1, 0.45) + rng.normal(0, 0.04, size), 0.05, 0.5)
-        block = _allele_counts(rng, n, loadings, frequencies)
-        # A variant that happens not to vary would be dropped, and fewer than p would be left.
-        fixed = np.flatnonzero(np.ptp(block, axis=1) == 0)
-        block[fixed, rng.integers(n, size=len(fixed))] = np.abs(block[fixed, 0] - 1)
-        counts[start:stop] = block
+        counts[start:stop] = make_vary(rng, _allele_counts(rng, n, loadings, frequencies))
         if test_rng and test_samples:
             test_counts[start:stop] = _allele_counts(test_rng, test_samples, loadings, frequencies)
     variants = pd.DataFrame({"variant": [f"snp{j + 1}" for j in range(p)], "chromosome": chromosomes})
@@ -70,6 +66,28 @@ def draw_panel(
     variants["effect_allele"], variants["other_allele"] = rng.choice(["A", "T"], p), rng.choice(["C", "G"], p)
     names = [f"id{i + 1}" for i in range(n + test_samples)]
     return Panel(counts, variants, names[:n], test_counts, names[n:])
+
+
+def count_chromosomes(num_variants: int) -> int:
+    """Over how many chromosomes a simulated genome is spread."""
+    return min(max(1, num_variants // MIN_CHROMOSOME_VARIANTS), NUM_CHROMOSOMES)
+
+
+def make_vary(rng: np.random.Generator, codes: np.ndarray) -> np.ndarray:
+    """Change one call, in place, of each variant of (variant, sample) that is constant, since it would be dropped."""
+    fixed = np.flatnonzero(np.ptp(codes, axis=1) == 0)
+    codes[fixed, rng.integers(codes.shape[1], size=len(fixed))] = np.abs(codes[fixed, 0] - 1)
+    return codes
+
+
+def independent_calls(rng: np.random.Generator, frequencies: np.ndarray, n: int) -> np.ndarray:
+    """Calls (variant, sample) with no LD, for frequencies (variant, population). The samples alternate among those."""
+    codes = allocate(len(frequencies), n, np.int8)
+    population = np.arange(n) % frequencies.shape[1]
+    for block in block_slices(n, len(codes)):
+        own = frequencies[block][:, population]
+        codes[block] = np.sum(rng.random((2, *own.shape)) < own, axis=0)
+    return codes
 
 
 def as_source(genotypes: Any) -> Source:

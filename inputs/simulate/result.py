@@ -11,6 +11,7 @@ import pandas as pd
 from bed_reader import create_bed
 
 from priorzoo.inputs.data import Data
+from priorzoo.inputs.files.sources import Source
 from priorzoo.inputs.genotypes import block_slices, is_missing
 
 
@@ -52,30 +53,32 @@ class Simulated:
             data.annotations.set_axis(self.effects.index).astype(int).to_csv(folder / "annotations.tsv", sep="\t")
 
 
-def _save_samples(data: Data, folder: Path, prefix: str) -> None:
-    """Genotypes as PLINK files, or as a table where they are dosages or have no alleles or chromosomes."""
-    source, samples = data.source, data.samples.rename("IID")
-    variants, columns = source.variants, np.arange(len(source.variants))
+def save_genotypes(source: Source, rows: np.ndarray, samples: pd.Index, stem: Path) -> None:
+    """Write these samples as PLINK files, or as a table where they are dosages or have no alleles or chromosomes."""
+    samples, variants, columns = samples.rename("IID"), source.variants, np.arange(len(source.variants))
     named = (variants[["chromosome", "effect_allele", "other_allele"]] != "").all(axis=None)
 
     def blocks() -> Iterator[np.ndarray]:
-        return (source.read(data.rows, columns[block]) for block in block_slices(len(samples), len(columns)))
+        return (source.read(rows, columns[block]) for block in block_slices(len(samples), len(columns)))
 
     if named and source.dtype is np.int8 and all((is_missing(own) | (own >= 0) & (own <= 2)).all() for own in blocks()):
         keys = ("sid", "chromosome", "bp_position", "allele_1", "allele_2")
         properties = {key: variants[name].tolist() for key, name in zip(keys, variants, strict=True)}
         properties |= {"fid": samples.tolist(), "iid": samples.tolist()}
-        path = folder / f"{prefix}genotypes.bed"
-        with create_bed(path, len(samples), len(variants), properties=properties) as bed:
+        with create_bed(stem.with_suffix(".bed"), len(samples), len(variants), properties=properties) as bed:
             for calls in chain.from_iterable(blocks()):
                 bed.write(calls)
     else:
-        codes = source.read(data.rows, columns).T
-        with open(folder / f"{prefix}genotypes.tsv", "w", encoding="utf-8", newline="") as file:
-            for rows in block_slices(len(columns), len(samples)):
-                values = np.where(is_missing(codes[rows]), np.nan, codes[rows])
-                table = pd.DataFrame(values, samples[rows], variants["variant"].to_numpy())
-                table.to_csv(file, sep="\t", na_rep="NA", header=not rows.start)
+        codes = source.read(rows, columns).T
+        with open(stem.with_suffix(".tsv"), "w", encoding="utf-8", newline="") as file:
+            for block in block_slices(len(columns), len(samples)):
+                values = np.where(is_missing(codes[block]), np.nan, codes[block])
+                table = pd.DataFrame(values, samples[block], variants["variant"].to_numpy())
+                table.to_csv(file, sep="\t", na_rep="NA", header=not block.start)
+
+
+def _save_samples(data: Data, folder: Path, prefix: str) -> None:
+    save_genotypes(data.source, data.rows, data.samples, folder / f"{prefix}genotypes")
     traits = data.traits if hasattr(data, "traits") else pd.DataFrame({data.trait_name: data.trait})
-    traits = traits.set_axis(samples).astype(int if data.binary else float)
+    traits = traits.set_axis(data.samples.rename("IID")).astype(int if data.binary else float)
     traits.to_csv(folder / f"{prefix}phenotypes.tsv", sep="\t")

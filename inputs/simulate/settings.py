@@ -1,5 +1,7 @@
-"""Checks on the numbers that describe a simulation."""
+"""Checks on the settings that describe a simulation."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +19,16 @@ def require_within(kind: type, least: float, most: float, **settings: Any) -> No
         if value is not None and (isinstance(value, bool) or not (isinstance(value, kind) and least <= number <= most)):
             bounds = f"of at least {least:,}" if most == np.inf else f"from {least:,} to {most:,}"
             raise InputError(f"{name} must be a {'whole ' * (kind is Integral)}number {bounds}, not {value!r}.")
+
+
+def require_known(given: Iterable[Any], known: Iterable[str], what: str, kind: str = "setting") -> None:
+    known = sorted(set(known))
+    for key in given:
+        if key not in known:
+            hint = "".join(f" Did you mean {close}?" for close in get_close_matches(str(key), known, 1))
+            raise InputError(
+                f"{what} has no {kind} {key!r}.{hint} There {'are ' + ', '.join(known) if known else 'is none'}."
+            )
 
 
 def refuse_idle(in_force: bool, main: str, **settings: Any) -> None:

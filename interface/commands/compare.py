@@ -11,7 +11,7 @@ from priorzoo.inference.results.folders import REPORT
 def main(argv: list[str]) -> int:
     parser = Parser("priorzoo compare", description=__doc__, allow_abbrev=False)
     add = parser.add_argument
-    add("study", metavar="STUDY.toml", help="or which-prior, for the study that comes with priorzoo")
+    add("study", metavar="STUDY.toml", help="or which-prior or worlds, the studies that come with priorzoo")
     add("--out", type=Path, required=True, metavar="DIR", help="the same command again reuses the fits that are done")
     add("--workers", type=int, metavar="N", help="local processes (default: one for each core)")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler, to use a cluster")

@@ -1,10 +1,13 @@
 """Write a simulated study and its truth. The options are the settings of a scenario in a study file."""
 
 import os
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from priorzoo.commands.common import Parser
 from priorzoo.inference.results.folders import CONTENTS, replacing
+from priorzoo.inputs.errors import InputError
 
 SIMULATED = ".simulated"
 OPTIONS: dict[str, list[tuple[str, type, str]]] = {
@@ -49,8 +52,18 @@ def main(argv: list[str]) -> int:
         add = parser.add_argument_group(title).add_argument
         for name, kind, meaning in options:
             add(f"--{name}", type=kind, metavar={int: "N", float: "X", Path: "FILE"}[kind], help=meaning)
+    add = parser.add_argument_group("a study that breaks the plain model").add_argument
+    add("--world", metavar="NAME", help="such as infinitesimal, borrowed_panel, relatives or few_cases")
+    add("--set", action="append", metavar="NAME=VALUE", help="a setting of the world, as in panel_samples=200")
     settings = {name: value for name, value in vars(parser.parse_args(argv)).items() if value is not None}
     folder, seed = settings.pop("out"), settings.pop("seed")
+    if "set" in settings and "world" not in settings:
+        raise InputError("--set applies only with --world.")
+    for assignment in settings.pop("set", []):
+        name, value = _read_assignment(assignment)
+        if name in settings:
+            raise InputError(f"{name} is given twice.")
+        settings[name] = value
 
     from priorzoo.studies.scenarios import simulator
 
@@ -64,3 +77,15 @@ def main(argv: list[str]) -> int:
     (folder / CONTENTS).replace(folder / SIMULATED)
     print(f"Wrote {', '.join(names)} in {folder}.")
     return 0
+
+
+def _read_assignment(assignment: str) -> tuple[str, Any]:
+    """The value is read as a study file would read it, except that text needs no quotes."""
+    name, _, text = (part.strip() for part in assignment.partition("="))
+    if not (name and text):
+        raise InputError(f"--set takes NAME=VALUE, not {assignment!r}.")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    return name.replace("-", "_"), value

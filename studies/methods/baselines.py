@@ -79,6 +79,8 @@ class Baseline:
         return BASELINES[self.name][1]
 
     def obstacle(self, trial: Trial, named: bool) -> str | None:
+        if trial.kind == "world":
+            return "it gives no credible sets"
         if self.name.startswith("torus"):
             return None if trial.kind == "loci" else "it needs loci"
         if self.name == "group-lasso":

@@ -15,35 +15,39 @@ from numpyro import handlers
 from numpyro.infer.util import log_density
 from scipy.special import ndtri
 
-from priorzoo.inference.fitting import fit, match_prior
+from priorzoo.inference.fitting import match_prior
 from priorzoo.inference.kernels.compiling import numerics
 from priorzoo.inference.many_traits.fit import ManyTraitFit
 from priorzoo.inference.results.fit import Fit
 from priorzoo.inference.setup import describe_variants
 from priorzoo.inputs.data import Data
+from priorzoo.inputs.simulate.worlds import World
 from priorzoo.models.inclusion import Indicators
 from priorzoo.models.many_traits.prior import ManyTraitPrior
 from priorzoo.models.prior import Prior
 from priorzoo.models.settings import Part, describe
+from priorzoo.studies.methods.analyses import SINGLE_FITS, Findings, analyse
 from priorzoo.studies.methods.estimates import Estimate, side_by_side
 from priorzoo.studies.scenarios import Holdout, Trial
 
 
 @dataclass(frozen=True, eq=False)
 class PriorMethod:
-    """`options` are those of `fit`."""
+    """A prior, or None for the default, in one of `ANALYSES`. `options` are those of `fit`."""
 
-    prior: Prior
+    prior: Prior | None
     options: dict[str, Any]
+    analysis: str = "fit"
 
     @property
     def description(self) -> str:
-        return ", ".join([repr(self.prior), *(f"{key}={describe(value)}" for key, value in self.options.items())])
+        prior = "the default prior" if self.prior is None else repr(self.prior)
+        return ", ".join([prior, *(f"{key}={describe(value)}" for key, value in self._choices.items())])
 
     @property
     def rule(self) -> str:
         """How it lists variants."""
-        if isinstance(self.prior, Indicators) or getattr(self.prior, "two_group", self._many):
+        if isinstance(self.prior, Indicators | None) or getattr(self.prior, "two_group", self._many):
             return "Bayesian FDR"
         return "weight over one half" if self._many else "sparse summary"
 
@@ -51,41 +55,60 @@ class PriorMethod:
     def _many(self) -> bool:
         return isinstance(self.prior, ManyTraitPrior)
 
+    @property
+    def _choices(self) -> dict[str, Any]:
+        """The options, with the analysis unless it is the usual one."""
+        return self.options if self.analysis == "fit" else self.options | {"analysis": self.analysis}
+
+    def _fits_together(self, trial: Trial) -> bool:
+        """Whether one fit takes all the traits, as it does by default."""
+        return trial.kind == "traits" and self.analysis == "fit" and (self._many or self.prior is None)
+
     def obstacle(self, trial: Trial, named: bool) -> str | None:
         """Why it does not apply. Fitting each trait or locus alone is dear, so the scenario must have `named` it."""
+        if self._fits_together(trial):
+            return None
         if self._many:
-            return None if trial.kind == "traits" else "it needs many traits"
-        if lacking := sorted(self.prior.required() - trial.codata):
+            return "it needs many traits" if self.analysis == "fit" else f"{self.analysis} needs a prior for one trait"
+        if self.prior is not None and (lacking := sorted(self.prior.required() - trial.codata)):
             return f"it needs one trait with {lacking[0]}"
+        if self.analysis == "scan" and (trial.kind != "world" or trial.data.statistics is not None):
+            return "a scan needs a world with genotypes and a trait"
+        if trial.kind == "world":
+            return None if self.rule == "Bayesian FDR" else "it gives no credible sets"
         return None if trial.kind == "trait" or named else "it would fit each trait or locus alone"
 
     def token(self, trial: Trial) -> str:
         """It changes with the settings, and with the code of a user's prior. Settings that cannot work raise here."""
         code = None
-        if not self._many:
-            data = next(trial.columns())[0]
+        data = None if self._many or self.prior is None else next((data for data, _ in trial.columns()), None)
+        if data is not None:
             predictors = describe_variants(data, self.options.get("standardize", True))
             with numerics():
                 prior = match_prior(self.prior, data).completed(predictors)
                 code = _program(prior, predictors) if self._own_classes() else None
         elif self._own_classes():
             code = uuid4().hex
-        return tokenize(_contents(self.prior), sorted(self.options.items()), code)
+        return tokenize(_contents(self.prior), sorted(self._choices.items()), code)
 
     def own_modules(self) -> set[ModuleType]:
         """Where the user's classes are defined."""
         return {module for kind in self._own_classes() if (module := sys.modules.get(kind.__module__))}
 
     def estimate(self, trial: Trial, seed: int) -> Estimate:
-        if self._many:
+        if self._fits_together(trial):
             return self._estimate(trial.data, trial.holdout, seed)
         return side_by_side([self._estimate(data, holdout, seed) for data, holdout in trial.columns()])
 
+    def findings(self, world: World, seed: int, fdr: float) -> Findings:
+        return analyse(world, self.analysis, self.prior, fdr, seed=seed, **self.options)
+
     def _estimate(self, data: Data, holdout: Holdout | None, seed: int) -> Estimate:
-        prior, data = match_prior(self.prior, data), copy(data)
+        prior = None if self.prior is None else match_prior(self.prior, data)
+        data = copy(data)
         # A fit's tables name their variants, and users' names may repeat.
         data.variants = data.variants.assign(variant=np.arange(data.num_variants).astype(str))
-        found = fit(data, prior, seed=seed, progress=False, **self.options)
+        found = SINGLE_FITS[self.analysis](data, prior, seed=seed, progress=False, **self.options)
         estimate = _of_many_traits(found) if isinstance(found, ManyTraitFit) else _of_one_trait(found)
         if holdout is not None:
             table = found.predict(holdout.codes.T, holdout.covariates if holdout.covariates.size else None)
@@ -93,6 +116,8 @@ class PriorMethod:
         return replace(estimate, problems=found.summary["problems"])
 
     def _own_classes(self) -> list[type]:
+        if self.prior is None:
+            return []
         parts = [self.prior, *(value for value in self.prior.settings().values() if isinstance(value, Part))]
         kinds = [kind for part in parts for kind in type(part).__mro__ if issubclass(kind, Part)]
         return [kind for kind in kinds if not kind.__module__.startswith("priorzoo.")]
