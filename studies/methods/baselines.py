@@ -11,7 +11,7 @@ import numpy as np
 from dask.base import tokenize
 from scipy.special import stdtr
 
-from priorzoo.inference.results.labelling import marginal_scan
+from priorzoo.inference.results.marginal import marginal_scan
 from priorzoo.inference.setup import set_up
 from priorzoo.inference.torus.bayes_factors import choose_grid
 from priorzoo.inference.torus.exact import torus_exact
@@ -79,6 +79,8 @@ class Baseline:
         return BASELINES[self.name][1]
 
     def obstacle(self, trial: Trial, named: bool) -> str | None:
+        if trial.kind == "world":
+            return "it gives no credible sets"
         if self.name.startswith("torus"):
             return None if trial.kind == "loci" else "it needs loci"
         if self.name == "group-lasso":

@@ -11,9 +11,13 @@ import numpy as np
 import pandas as pd
 
 from priorzoo.inference.finemap.many.batch import Batch, gather
-from priorzoo.inference.finemap.many.scan import scan, z_scores
+from priorzoo.inference.finemap.many.scan import scan
+from priorzoo.inference.polygenic.genome import scan_genome
+from priorzoo.inference.polygenic.scan import inflation
 from priorzoo.inference.results.fit import Fit, open_fit
 from priorzoo.inference.results.folders import check_writable, replacing, write_summary
+from priorzoo.inference.results.scales import effect_scale
+from priorzoo.inference.results.signals import count_signals
 from priorzoo.inference.results.storage import FORMAT_VERSION
 from priorzoo.inference.results.tsv import write_table
 from priorzoo.inputs.data import Data
@@ -23,15 +27,18 @@ from priorzoo.inputs.selection.regions import Region, members, read_regions
 from priorzoo.inputs.summary.data import SummaryData
 
 FITS = "fits"
+BY_FIT = "num_variants expected_signals credible_sets problem folder placed_signals effect_scale"
 JOINED = {
     "variants": "variant chromosome position effect_allele other_allele effect effect_sd ppi ppi_mcse fdr",
-    "credible_sets": "set variant ppi coverage purity definition",
+    "credible_sets": "set variant ppi coverage purity definition chromosome position effect_allele other_allele effect "
+    "effect_if_included effect_if_included_sd",
+    "unresolved": "variant chromosome position z p_value reason",
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Collection:
-    """Many fits in `folder`. `tables` has a row for each in "fits", and joins their "variants" and "credible_sets"."""
+    """Many fits in `folder`. `tables` has a row for each in "fits", and joins their tables of findings."""
 
     folder: Path
     summary: dict[str, Any]
@@ -71,17 +78,21 @@ def finemap_genome(
     check_writable(out)
     summary: dict[str, Any] = {"data": study.record}
     tables = {}
+    if isinstance(study, Data):
+        z, related = scan_genome(study, wants_z=regions is None)
+        cut: Callable = partial(locus_of, study, relatedness=related)
+    else:  # summary statistics are taken as their program corrected them
+        z = study.variants["z"].where(study.variants["reason"] != "not an additive test").fillna(0).to_numpy()
+        cut, related = study.locus, None
     if regions is None:
-        z, inflation = z_scores(study)
         loci, tables["hits"] = scan(study, z, threshold, prune, window)
         counts = {"hits": len(tables["hits"]), "hits_in_no_locus": int(np.sum(tables["hits"]["lead"] == ""))}
-        summary["scan"] = {"threshold": threshold, "prune": prune, "window": window, "genomic_control": inflation}
-        summary["scan"] |= counts
+        summary["scan"] = {"threshold": threshold, "prune": prune, "window": window, **counts}
+        summary["scan"] |= {"lambda": inflation(z), "heritability": related.evidence.heritability if related else None}
     else:
         listed = read_regions(regions) if isinstance(regions, str | Path) else list(map(Region.parse, regions))
         loci = dict(zip(listed, members(listed, study.variants, "the study"), strict=True))
         summary["empty_regions"] = [region.name for region, rows in loci.items() if not len(rows)]
-    cut = partial(locus_of, study) if isinstance(study, Data) else study.locus
     pieces = {region.name: partial(cut, rows) for region, rows in loci.items() if len(rows)}
     return finemap_each(pieces, out, "locus", summary, tables, **options)
 
@@ -131,15 +142,17 @@ def _joined(outcomes: dict[str, Path | str], kind: str) -> dict[str, pd.DataFram
     parts: dict[str, list[pd.DataFrame]] = {}
     for name, outcome in outcomes.items():
         if isinstance(outcome, str):
-            rows.append((name, 0, float("nan"), 0, outcome, ""))
+            rows.append((name, 0, float("nan"), 0, outcome, "", 0, ""))
             continue
         fit = open_fit(outcome)
         signals = fit.summary.get("model_size", {}).get("mean", float("nan"))
         num_sets = fit.summary.get("finemap", {}).get("num_credible_sets", 0)
         problem = " ".join(fit.summary["problems"])
-        rows.append((name, len(fit.variants), signals, num_sets, problem, f"{FITS}/{outcome.name}"))
+        placed = count_signals(fit.tables)["placed"] if "signals" in fit.tables else 0
+        folder, scale = f"{FITS}/{outcome.name}", effect_scale(fit.summary)
+        rows.append((name, len(fit.variants), signals, num_sets, problem, folder, placed, scale))
         for key in fit.tables.keys() & {*JOINED, "suspects"}:
             parts.setdefault(key, []).append(fit.tables[key].assign(**{kind: name})[[kind, *fit.tables[key]]])
     empty = {key: pd.DataFrame(columns=[kind, *names.split()]) for key, names in JOINED.items()}
-    fits = pd.DataFrame(rows, columns=[kind, "num_variants", "expected_signals", "credible_sets", "problem", "folder"])
+    fits = pd.DataFrame(rows, columns=[kind, *BY_FIT.split()])
     return {"fits": fits} | empty | {key: pd.concat(own, ignore_index=True) for key, own in sorted(parts.items())}
