@@ -10,6 +10,8 @@ from priorzoo.inputs.codata import join_annotations, join_groups
 from priorzoo.inputs.coding import CODINGS
 from priorzoo.inputs.columns import COLLINEAR, encode, find_levels, independent_basis, is_constant, unit_vector
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.kinship import read_kinship
+from priorzoo.inputs.files.offsets import read_offsets
 from priorzoo.inputs.files.sources import Source, from_matrix
 from priorzoo.inputs.labels import as_frame, as_text, examples, locate, require_unique, take, tally
 from priorzoo.inputs.machine.threads import one_thread
@@ -103,6 +105,7 @@ class Data:
         if covariates is None:
             covariates = np.empty((len(self.source.samples), 0))
         self.given_covariates = self._join_samples(traits, as_frame(covariates, "covariate"), binary)
+        self._set_relatives(kinship, offset)
         basis = self._set_covariates(self.given_covariates, pcs)
         self._check_trait(basis, traits.attrs["path"])
         self._set_codata(groups, annotations, self._set_variants(basis))
@@ -166,6 +169,14 @@ class Data:
                 f"{self.num_samples} left, and {MIN_SAMPLES} are needed{lost}."
             )
         return take(covariates, covariate_rows[self.rows]).set_axis(self.samples)
+
+    def _set_relatives(self, kinship: Any, offset: Any) -> None:
+        if kinship is not None and offset is not None:
+            raise InputError("Give a kinship matrix or an offset, not both: each stands for the samples' relatives.")
+        if kinship is not None:
+            self.kinship, self.record["kinship"] = read_kinship(kinship, self.source, self.rows, self.samples), True
+        if offset is not None:
+            self.offsets, self.record["offset"] = read_offsets(offset, self.samples, self.trait_name), True
 
     def _set_covariates(self, given: pd.DataFrame, pcs: int) -> np.ndarray:
         """Keep the covariates that add something, and return an orthonormal basis (sample, covariate) of them."""

@@ -47,4 +47,4 @@ class Scan(NamedTuple):
 
 def inflation(z: np.ndarray) -> float:
     """The median squared z over that of a normal variable: lambda (Devlin and Roeder 1999, Biometrics 55:997)."""
-    return float(np.median(z**2) / ndtri(0.75) ** 2)
+    return float(np.nanmedian(z**2) / ndtri(0.75) ** 2)
