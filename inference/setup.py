@@ -12,8 +12,8 @@ from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inputs.columns import independent_basis
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.offsets import offset_of
 from priorzoo.inputs.genotypes import MISSING, Genotypes
-from priorzoo.inputs.labels import examples
 from priorzoo.inputs.selection.regions import respell
 from priorzoo.inputs.summary.data import SummaryData
 from priorzoo.models.predictors import Predictors
@@ -69,9 +69,7 @@ def covariates_of(data: Data) -> pd.DataFrame:
     chromosomes = pd.unique(respell(data.variants["chromosome"]))
     if len(chromosomes) > 1:
         raise InputError("An offset is for one chromosome at a time. Give a region, or use finemap with --scan.")
-    if chromosomes[0] not in data.offsets:
-        raise InputError(f"The offsets have no chromosome {chromosomes[0]!r}, only {examples(data.offsets)}.")
-    offset = data.offsets[chromosomes[0]].to_numpy(float)
+    offset = np.asarray(offset_of(data.offsets, chromosomes[0]), float)
     both = pd.concat([data.covariates, pd.Series(offset - offset.mean(), data.covariates.index)], axis=1)
     both = both.set_axis(pd.RangeIndex(both.shape[1]), axis=1)
     return both.drop(columns=list(independent_basis(both)[1]))

@@ -20,7 +20,7 @@ _HOMES = {
         "HorseshoePlus",
         "RegularisedHorseshoe",
     ],
-    "models.inclusion": ["CoData", "Inclusion", "LogUniform", "UniformSize"],
+    "models.inclusion": ["CoData", "FewSignals", "Inclusion", "LogUniform", "UniformSize"],
     "models.many_traits.hotspots": [
         "Hotspot",
         "Independent",

@@ -10,7 +10,7 @@ import numpyro.distributions as dist
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.models.background import Background
-from priorzoo.models.inclusion import CoData, LogUniform
+from priorzoo.models.inclusion import CoData, FewSignals, LogUniform
 from priorzoo.models.predictors import Array, Predictors
 from priorzoo.models.prior import TwoGroup
 from priorzoo.models.settings import Hyper, hyper, setting
@@ -92,7 +92,7 @@ class Mixed(SpikeSlab):
     (Zhou et al. 2013, PLoS Genet 9:e1003264)::
 
         effect_j = included_j * signal_j + background_j
-        included_j ~ Bernoulli(inclusion),  log(inclusion) ~ Uniform
+        included_j ~ Bernoulli(inclusion),  inclusion ~ HalfCauchy(3 / p)
         signal_j ~ Normal(0, sd=slab_scale),  slab_scale ~ LogUniform(3 / sqrt(n), 30)
         background_j ~ Normal(0, var=h / (1 - h) / p),  h = 0 with probability 1/2, and otherwise Beta(1/2, 1)
 
@@ -103,7 +103,7 @@ class Mixed(SpikeSlab):
     background: Any = setting("false for no polygenic background", True, takes=(bool, Background))
 
     def default_inclusion(self, units: Predictors) -> Any:
-        return LogUniform() if self.expected_signals is None else super().default_inclusion(units)
+        return FewSignals() if self.expected_signals is None else super().default_inclusion(units)
 
 
 class PVE(TwoGroup):

@@ -137,7 +137,7 @@ def whitened(setup: Setup, kinship: Kinship, odds: float, binary: bool) -> Setup
     """The study with independent noise. A binary trait stays as it is, and its sampler whitens the liabilities."""
     problem, design = setup.problem, setup.problem.design
     whitening = Whitening(kinship.vectors, np.sqrt(1 - shares_of(odds, kinship.spectrum)))
-    codes = allocate(*design.codes.shape, np.float64)
+    codes = allocate(len(design.codes), design.num_rows, np.float64)
     for block in block_slices(design.num_rows, len(codes), axes.BLOCK_VALUES):
         codes[block] = whitening.whiten_rows(design.dense(block))
     problem = problem._replace(design=Design.of_columns(codes, np.einsum("vs,vs->v", codes, codes)))

@@ -13,6 +13,7 @@ from priorzoo.inference.polygenic import axes
 NUM_SAMPLES, COUNT = 60, 6
 SHARES = oracles.quantiles(stats.beta(0.5, 1), 150)
 ODDS = np.append(0 * SHARES, SHARES / (1 - SHARES))
+FEW_SIGNALS = oracles.mixed_over(3 / COUNT * np.tan(oracles.quantiles(stats.uniform(0, np.arctan(COUNT / 6)))), COUNT)
 
 
 def study(seed):
@@ -43,7 +44,7 @@ def assert_matches(fit, ppi, mean, spread, heritability):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_default_fit_agrees_with_enumeration(seed):
     X, y, covariate = study(seed)
-    sizes = oracles.mixed_over(oracles.quantiles(stats.loguniform(1 / COUNT, 0.5)), COUNT)
+    sizes = FEW_SIGNALS
     fit = pz.fit(pz.Data(X, y, covariate), tolerance=0.003)
     assert (fit.summary["prior"]["name"], fit.summary["method"]) == ("mixed", "gibbs")
     assert_matches(fit, *oracles.enumerate_mixed(X, y, sizes, slab_variances(30), ODDS, covariate))
@@ -70,7 +71,7 @@ def test_a_background_of_leading_axes_agrees_with_enumeration(monkeypatch):
     standard, projection = oracles.project_out(X / X.std(axis=0), covariate)[0], found[0].vectors.T @ found[0].vectors
     kinship = projection @ standard @ standard.T @ projection / COUNT
     assert np.trace(kinship) > 0.95 * np.sum(np.linalg.svd(standard)[1][:2] ** 2) / COUNT
-    sizes = oracles.mixed_over(oracles.quantiles(stats.loguniform(1 / COUNT, 0.5)), COUNT)
+    sizes = FEW_SIGNALS
     ppi, *_, heritability = oracles.enumerate_mixed(X, y, sizes, slab_variances(30), ODDS, covariate, kinship=kinship)
     assert_matches(fit, ppi, None, None, heritability)
     check = pz.diagnose(fit)["structure"]
@@ -88,7 +89,7 @@ def test_a_given_kinship_agrees_with_enumeration(analysis):
     projected = oracles.project_out(oracles.project_out(kinship, covariate)[0].T, covariate)[0]
     noise = np.eye(NUM_SAMPLES) + share / (1 - share) * kinship * (NUM_SAMPLES - 2) / np.trace(projected)
     if analysis is pz.fit:
-        sizes, widest = oracles.mixed_over(oracles.quantiles(stats.loguniform(1 / COUNT, 0.5)), COUNT), 30
+        sizes, widest = FEW_SIGNALS, 30
     else:
         sizes, widest = oracles.beta_binomial(1, 1, COUNT), 3
     assert_matches(fit, *oracles.enumerate_mixed(X, y, sizes, slab_variances(widest), ODDS, covariate, noise))
