@@ -79,15 +79,6 @@ def report_collection(collection: "Collection", path: Path) -> None:
     """One page for many loci or traits, with a link to the report of each."""
     tables = collection.tables
     fits, sets = tables["fits"].to_dict("records"), one_row_a_set(tables["credible_sets"])
-    shown = {"fits": fits, "sets": sets, "scales": effect_scales(collection), "suspects": tables.get("suspects")}
+    shown = {"fits": fits, "sets": sets, "suspects": tables.get("suspects")}
     unresolved = without_blank_labels(tables["unresolved"]) if "unresolved" in tables else None
     render("collection.html", path, summary=collection.summary, unresolved=unresolved, **shown)
-
-
-def effect_scales(collection: "Collection") -> str:
-    """A sentence on the scale of the effects, which can differ between traits. It is empty if none is recorded."""
-    fits = collection.tables["fits"]
-    scales = fits["effect_scale"][fits["folder"] != ""].unique() if "effect_scale" in fits else []
-    if not len(scales):
-        return ""
-    return f"Effects are in {' or '.join(scales)}{', as fits.tsv says for each' * (len(scales) > 1)}."

@@ -29,7 +29,8 @@ def find_missing_leads(left_out: pd.DataFrame, variants: pd.DataFrame, z: np.nda
     hits = left_out[left_out["z"].abs() > SIGNIFICANT_Z].sort_values("z", key=np.abs, ascending=False, kind="stable")
     chromosomes = respell(pd.concat([variants["chromosome"], hits["chromosome"]]))
     positions, strengths = np.append(variants["position"], hits["position"]), np.abs(np.append(z, hits["z"]))
-    count, nearby, leads = len(variants), np.full(len(variants), -1), []
+    count, nearby = len(variants), np.full(len(variants), -1)
+    leads: list[int] = []
     for hit in range(count, len(positions)):
         near = _is_near(chromosomes, positions, hit)
         # The hits before this one are at least as strong, and one of them that is missing too stands for it.

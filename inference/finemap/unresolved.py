@@ -104,7 +104,7 @@ def find_unresolved(
 
 def _clump_probabilities(fit: Fit, leads: np.ndarray, sets: pd.DataFrame, correlations: Correlations) -> list[float]:
     """For each lead, the probability that its clump holds an included variant which is in no set."""
-    models = fit.draws["models"]["variant_index"].values
+    models = fit.draws_of("models")["variant_index"].values
     models, free = models.reshape(-1, models.shape[-1]), np.setdiff1d(fit.details["ld_variant"].values, sets.index)
     return [covers_any(models, free[np.abs(linked) >= CLUMP_CORRELATION]) for linked in correlations(leads, free)]
 
@@ -113,7 +113,7 @@ def _reason(fit: Fit, probability: float) -> str:
     """Why a hit has no set, given the probability of a signal in its clump."""
     if probability > LIKELY:
         return SPREAD if probability >= SURE else UNSURE
-    posterior = fit.draws["posterior"]
+    posterior = fit.draws_of("posterior")
     has_background = "sparse_share" in posterior
     if "background_heritability" in posterior:
         has_background = bool(np.mean(posterior["background_heritability"].values > 0) > LIKELY)

@@ -7,7 +7,8 @@ An effect b has the odds ratio of the samples' mean fitted risk with and without
 
 Here eta_i and v_i are the posterior mean and variance of sample i's linear predictor, with the variant's own centred
 term taken out of the mean, and f is the allele's frequency. The step is then from 0 copies to 1 for a rare allele, and
-counting the other allele gives the reciprocal. It estimates what a logistic regression on that variant alone does.
+counting the other allele gives the reciprocal. The ratio is averaged over the other risk factors, and adjusted for
+them, so a logistic regression on the variant alone estimates it only if the variant is independent of those.
 """
 
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ class Risks:
     @classmethod
     def of(cls, data: Data, draws: xr.DataTree, variants: pd.DataFrame) -> "Risks":
         samples = np.sort(np.random.default_rng(0).permutation(data.num_samples)[:MOST_SAMPLES])
-        linear = draws["linear_predictor"]["trait"].values[..., samples].astype(float)
+        linear = draws["linear_predictor"].to_dataset()["trait"].values[..., samples].astype(float)
         predictors, spreads = linear.mean(axis=(0, 1)), np.sqrt(1 + linear.var(axis=(0, 1)))
         frequencies = (data.genotypes.means / (2 if data.coding == "additive" else 1)).clip(0, 1)
         return cls(data.genotypes, samples, predictors, spreads, variants["effect"].to_numpy(), frequencies)

@@ -17,7 +17,7 @@ def effect_scale(summary: dict[str, Any]) -> str:
     if data["trait"]["binary"]:
         units = "liability (probit) SDs"
     elif transform := data["trait"].get("transform"):
-        units = f"{transform} of the trait"
+        units = f"{transform} of the trait, at its own spread,"
     else:
         units = "trait units"
     return f"{units} {STEPS[data['coding']]}"

@@ -75,8 +75,8 @@ def test_the_scale_follows_the_trait_the_coding_and_the_statistics():
     data = tiny()
     summary = pz.fit(data, method="exact").summary
     assert summary["effect_scale"] == summary["marginal_effect_scale"] == "trait units per allele"
-    summary["data"]["trait"]["transform"] = "normal scores"
-    assert effect_scale(summary) == "normal scores of the trait per allele"
+    summary = pz.fit(data, method="exact", transform=True).summary
+    assert summary["effect_scale"] == "normal scores of the trait, at its own spread, per allele"
     summary["data"]["coding"] = "recessive"
     assert "two effect alleles against fewer" in effect_scale(summary)
     statistics = pz.SummaryData(np.array([6.0, 0.5, -1.0]), np.eye(3), n=1000)

@@ -126,7 +126,9 @@ def finemap_each(
         tables = _joined(gather(outcomes, scratch / FITS), kind) | tables
         problems = [f"{name}: {text}" for name, text in tables["fits"].set_index(kind)["problem"].items() if text]
         verdict = {"format_version": FORMAT_VERSION, "kind": kind, "converged": not problems, "problems": problems}
-        collection = Collection(Path(out), verdict | summary | {"seed": options.get("seed", 0)}, tables)
+        scale = " or ".join(filter(None, tables["fits"]["effect_scale"].unique()))
+        run = {"effect_scale": scale, "seed": options.get("seed", 0)}
+        collection = Collection(Path(out), verdict | summary | run, tables)
         for name, table in tables.items():
             write_table(table, scratch / f"{name}.tsv")
         write_summary(collection.summary, scratch)
