@@ -58,8 +58,11 @@ def on_normal_scores(data: Data, problem: Problem) -> Data:
     scores = _scores(values)
     knots = np.unique(np.searchsorted(np.sort(scores), np.linspace(scores.min(), scores.max(), NUM_KNOTS)))
     way_back = {"scores": np.sort(scores)[knots], "values": np.sort(values)[knots], "slopes": slopes}
+    (skewness, kurtosis), farthest = _shape(problem.trait), np.abs(problem.trait).argmax()
+    before = {"skewness": float(skewness), "kurtosis": float(kurtosis), "farthest_sample": str(data.samples[farthest])}
+    before["farthest_value"] = float(data.trait[farthest])
     result.trait = scores + covariates @ slopes
-    result.record = data.record | {"trait": data.record["trait"] | {"transform": NAME}}
+    result.record = data.record | {"trait": data.record["trait"] | {"transform": NAME, "before_transform": before}}
     result.layout = data.layout | {"normal_scores": {name: part.tolist() for name, part in way_back.items()}}
     return result
 

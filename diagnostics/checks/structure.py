@@ -49,6 +49,9 @@ def check_structure(fit: Fit) -> Check:
 
 
 def check_transform(fit: Fit) -> Check:
-    finding = "The trait was fitted on its normal scores, at its own mean and spread, so its effects are on that scale."
-    advice = "Its noise is too far from normal for the rarest variants. Predictions are on the trait's own scale."
-    return Check("transform", "note", finding, advice)
+    finding = (
+        "The trait is too far from normal for the rarest variants (skewness {skewness:.2g}, excess kurtosis "
+        "{kurtosis:.2g}), so its normal scores were fitted, and effects are on that scale. Predictions are not. "
+        "Sample {farthest_sample} is the farthest out, at {farthest_value:.4g}."
+    ).format(**fit.summary["data"]["trait"]["before_transform"])
+    return Check("transform", "note", finding, "Check that the extreme values are real.")

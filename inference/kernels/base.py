@@ -66,7 +66,10 @@ class Kernel(MCMCKernel):
 
     def hinted(self, problem: Problem) -> Problem:
         """The problem with its hints, and with a first guide that follows them too."""
-        guide, problem = problem.guide, problem._replace(hints=np.maximum(problem.hints, pair_hints(problem)))
+        return self.following_hints(problem._replace(hints=pair_hints(problem)))
+
+    def following_hints(self, problem: Problem) -> Problem:
+        guide = problem.guide
         if not np.any(problem.hints > LEAD_IMPORTANCE):
             return problem
         return problem._replace(guide=Kernel.guide(self, problem, np.diff(guide.cumulative)[guide.places]))

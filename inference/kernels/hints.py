@@ -10,6 +10,7 @@ from priorzoo.inputs.machine.threads import map_blocks
 
 STRIDE, REACH = 48, 32
 SLAB_VARIANCE = 0.25  # of the trait's; opposite effects in tight LD are large or else invisible
+MOST_HINTS = 64  # more would drown the variants that the chains have found
 SKETCH, BITS = 256, 512
 TIGHT, NUM_TIGHT = 0.7, 64  # the absolute correlation of a pair that is sought anywhere, and how many are weighed
 
@@ -41,6 +42,7 @@ def pair_hints(problem: Problem) -> np.ndarray:
         windows.append(tight)
     for window, found in zip(windows, map_blocks(weigh, windows), strict=True):
         hints[window] = np.maximum(hints[window], found)
+    hints[np.argsort(-hints, kind="stable")[MOST_HINTS:]] = 0
     return hints
 
 

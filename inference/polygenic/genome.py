@@ -17,9 +17,10 @@ from priorzoo.inference.polygenic.kinship import (
     kinship_from_matrix,
     marker_design,
 )
-from priorzoo.inference.polygenic.scan import Scan, inflation
+from priorzoo.inference.polygenic.scan import Scan
 from priorzoo.inference.results.marginal import case_control_z
 from priorzoo.inference.setup import Setup, set_up
+from priorzoo.inference.square_root import scores_of
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.genotypes import block_slices
 from priorzoo.inputs.machine.threads import map_blocks, one_thread
@@ -27,7 +28,8 @@ from priorzoo.inputs.selection.loci import restricted
 from priorzoo.inputs.selection.regions import respell
 from priorzoo.inputs.selection.relatives import MOST_VARIANTS
 
-MOST_INFLATION = 1.1
+MOST_LEAK = 0.1  # of the variance of z
+RELATED = 2.0  # squared correlations between chromosomes, over what chance gives
 
 
 @one_thread()
@@ -46,10 +48,7 @@ def scan_genome(data: Data, wants_z: bool = True) -> tuple[np.ndarray, Relatedne
     short = kinship.beside(shortlist(problem, learns_sigma=True), problem)
     evidence = weigh_background(short)
     scan = _mixed(setup, kinship, evidence.odds)
-    # Among relatives a strong signal shows on every chromosome. The background must then stand for it too.
-    z = scan.standardised(problem.degrees_of_freedom)
-    elsewhere = z[chromosomes != chromosomes[np.abs(z).argmax()]]
-    if len(elsewhere) and inflation(elsewhere) > MOST_INFLATION:
+    if _leaks(scan, problem, kinship, evidence.odds, chromosomes):
         evidence = max(evidence, weigh_background(short, signals=False))
         scan = _mixed(setup, kinship, evidence.odds)
     kinship = kinship if evidence.odds else kinship._replace(vectors=kinship.vectors[:0], spectrum=kinship.spectrum[:0])
@@ -84,6 +83,24 @@ def _mixed(setup: Setup, kinship: Kinship, odds: float) -> Scan:
     parts = list(map_blocks(adjust, block_slices(design.num_rows, len(design.codes), axes.BLOCK_VALUES // 4)))
     scores, norms = (np.concatenate([part[field] for part in parts]) for field in range(2))
     return parts[0]._replace(scores=scores, norms=norms)
+
+
+def _leaks(scan: Scan, problem: Problem, kinship: Kinship, odds: float, chromosomes: np.ndarray) -> bool:
+    """Whether the strongest signal shows on the other chromosomes, as it can among relatives.
+
+    The background is estimated beside the clear signals, so that among unrelated samples they cost no power. But the
+    scan and the loci see one chromosome at a time, so if signals leak, the background has to stand for them too.
+    """
+    freedom = problem.degrees_of_freedom
+    z = scan.standardised(freedom)
+    lead = np.abs(z).argmax()
+    if not (elsewhere := chromosomes != chromosomes[lead]).any():
+        return False
+    column = problem.design.dense(np.array([lead]))[0]
+    absorbed = shares_of(odds, kinship.spectrum) * axes.product(column, kinship.vectors.T)
+    products = scores_of(problem._replace(trait=column - axes.product(absorbed, kinship.vectors)))
+    linkage = freedom * np.mean((products**2 / scan.norms)[elsewhere]) / scan.norms[lead]
+    return bool(linkage > RELATED and z[lead] ** 2 / freedom * (linkage - 1) > MOST_LEAK)
 
 
 def _calibrated(scan: Scan, problem: Problem, binary: bool) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpyro.distributions import Distribution
 
+from priorzoo.inference.results.scales import effect_scale
 from priorzoo.inference.results.storage import FORMAT_VERSION
 from priorzoo.inputs.data import Data
 from priorzoo.models.predictors import Predictors
@@ -33,6 +34,7 @@ def summarise(problems: list[str], found: dict[str, Any], prior: Prior, run: dic
         "prior": described | {"source": cited[1] if cited else None},
         **run,
         "data": data.record,
+        "effect_scale": effect_scale({"data": data.record}),
         "versions": {name: _version(name) for name in LIBRARIES},
     }
 

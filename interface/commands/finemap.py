@@ -95,6 +95,7 @@ def _add_report(result: Any, folder: Path) -> None:
 
 
 def _summarise(collection: Any) -> int:
+    from priorzoo.diagnostics.findings import unresolved_lines
     from priorzoo.diagnostics.regions import one_row_a_set
 
     sets, summary = one_row_a_set(collection.tables["credible_sets"]), collection.summary
@@ -108,8 +109,10 @@ def _summarise(collection: Any) -> int:
         print(f"{len(summary['empty_regions']):,} regions hold no variant")
     print(f"{len(collection.tables['fits']):,} fits, {len(sets):,} credible sets")
     if len(sets):
+        print(f"Effects are in {summary['effect_scale']}")
         print("", sets.head(SHOWN_SETS).to_string(index=False, float_format="{:.3g}".format), "", sep="\n")
     print(
+        *unresolved_lines(collection.tables["unresolved"]),
         *(f"Do not rely on {problem}" for problem in summary["problems"]),
         f"Report: {collection.folder / REPORT}",
         sep="\n",

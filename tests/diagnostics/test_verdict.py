@@ -58,7 +58,8 @@ def test_a_prior_in_conflict_with_the_data():
 
 def test_outlying_phenotypes():
     data = like_tiny(lambda X, noise: X[:, 1] + noise + 12 * (np.arange(60) == 41))
-    verdict = pz.diagnose(pz.fit(data))
+    assert f"Sample {data.samples[41]} is the farthest" in pz.diagnose(pz.fit(data))["transform"].finding
+    verdict = pz.diagnose(pz.fit(data, transform=False))
     assert (verdict.converged, verdict["outliers"].status) == (True, "problem")
     assert verdict.tables["outliers"]["sample"].tolist() == [data.samples[41]]
 

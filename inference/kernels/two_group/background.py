@@ -27,8 +27,8 @@ class Whitened(NamedTuple):
     """
 
     columns: Array
-    weights: Array = 1.0
-    design: Design | None = None
+    weights: Array
+    design: Design | None
 
     @property
     def num_rows(self) -> int:
@@ -76,8 +76,13 @@ class Background(NamedTuple):
 
     def whitened(self, scale: Array, design: Design) -> Whitened:
         if self.uncovered is None:
-            return Whitened(self.columns, 1 / (1 + scale**2 * self.spectrum))
+            return Whitened(self.columns, 1 / (1 + scale**2 * self.spectrum), None)
         return Whitened(self.columns, -self.shares(scale), design)
+
+    @property
+    def rotated(self) -> Whitened:
+        """The design along the axes, as it is."""
+        return Whitened(self.columns, 1.0, None)
 
     def coordinates(self, vector: Array) -> Array:
         return coordinates_along(self.vectors, vector)

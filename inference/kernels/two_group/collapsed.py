@@ -13,11 +13,12 @@ from priorzoo.inference.kernels.metropolis import Clock, first_strides, metropol
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import describe_fit, first_response, moves_sigma, update_liabilities
 from priorzoo.inference.kernels.sites import draw_latents
-from priorzoo.inference.kernels.two_group.background import Whitened, describe_background, make_background
-from priorzoo.inference.kernels.two_group.exchange import exchange, with_exchanges
+from priorzoo.inference.kernels.two_group.background import describe_background, make_background
+from priorzoo.inference.kernels.two_group.exchange import exchange
 from priorzoo.inference.kernels.two_group.rao_blackwell import conditional_moments, expected_visits
 from priorzoo.inference.kernels.two_group.renewal import MOVES_PER_VARIANT, PAGE_LOAD, renew_model
 from priorzoo.inference.kernels.two_group.scales import update_scales
+from priorzoo.inference.kernels.two_group.scouting import scouted
 from priorzoo.inference.kernels.two_group.sparse import Sparse
 from priorzoo.inference.kernels.two_group.state import CollapsedState, Polygenic, Reading, Strides
 from priorzoo.inference.kernels.two_group.thinning import update_size
@@ -41,9 +42,10 @@ class CollapsedGibbs(Kernel):
         """`problem.extras` may hold the study's `Axes` already."""
         binary = isinstance(self.likelihood, Probit)
         axes = (problem.extras or axes_of(problem.design, binary)) if self.prior.has_background else None
-        if not self.prior.zellner:
-            problem = with_exchanges(problem, axes, moves_sigma(self.likelihood))
-        return self.hinted(problem)._replace(extras=axes and make_background(axes, problem, binary))
+        problem = scouted(problem, axes, moves_sigma(self.likelihood))
+        # Zellner's slab ties all the effects together, and an exchange holds some of them.
+        problem = problem._replace(exchanges=None) if self.prior.zellner else problem
+        return self.following_hints(problem)._replace(extras=axes and make_background(axes, problem, binary))
 
     def init(self, rng_key: Array, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: Any) -> Any:
         (problem,) = model_args
@@ -100,7 +102,7 @@ class CollapsedGibbs(Kernel):
         )
         if state.polygenic:
             signals, (values, target) = model.times(problem.design), state.polygenic
-            along = model.times(Whitened(problem.extras.columns))
+            along = model.times(problem.extras.rotated)
             misfit, freedom = jnp.sum((response.target - signals) ** 2), problem.degrees_of_freedom
             whole = describe_background(jnp.sum(signals**2), misfit, along, target, values, freedom, response.sigma)
             if isinstance(self.likelihood, Probit):

@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from priorzoo.inference.kernels.design import at
@@ -13,33 +12,9 @@ from priorzoo.inference.kernels.two_group.page import Target, blank_page, draw_e
 from priorzoo.inference.kernels.two_group.renewal import slab_beside
 from priorzoo.inference.kernels.two_group.sparse import Sparse
 from priorzoo.inference.kernels.two_group.state import CollapsedState, Reading
-from priorzoo.inference.polygenic.axes import Axes
-from priorzoo.inference.polygenic.evidence import along_own_axes, shortlist, weigh_background
-from priorzoo.inference.stepwise import local_optima
 from priorzoo.models.predictors import Array
 
 NUM_EXCHANGES, MOST_EXCHANGED = 4, 8
-SMALL_MOVE = 2  # variants on each side, which a page's own moves can exchange
-RIVAL = 10.0  # in nats: a mode that falls further short of the best is of interest only if greedy steps end there
-
-
-def with_exchanges(problem: Problem, axes: Axes | None, learns_sigma: bool) -> Problem:
-    """With an exchange between the best model that a search finds and each distant rival, and hints of the best."""
-    short, odds = shortlist(problem, learns_sigma), 0.0
-    if axes:
-        short = along_own_axes(short, problem, axes)
-        odds = weigh_background(short).odds
-    found = local_optima(short.given(odds))
-    greedy, best = next(iter(found)), max(found, key=found.__getitem__)
-    hints, exchanges = np.zeros(problem.predictors.count), []
-    hints[short.variants[np.setdiff1d(best, greedy).astype(int)]] = 1
-    for model, log_posterior in found.items():
-        sides = [short.variants[np.setdiff1d(*pair).astype(int)] for pair in ((model, best), (best, model))]
-        is_rival = model == greedy or log_posterior > found[best] - RIVAL
-        if is_rival and SMALL_MOVE < max(map(len, sides)) <= MOST_EXCHANGED:
-            exchanges.append([np.pad(side, (0, MOST_EXCHANGED - len(side)), constant_values=-1) for side in sides])
-    table = np.resize(exchanges, (NUM_EXCHANGES, 2, MOST_EXCHANGED)) if exchanges else None
-    return problem._replace(hints=hints, exchanges=table)
 
 
 def exchange(

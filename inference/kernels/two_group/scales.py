@@ -7,7 +7,6 @@ from priorzoo.inference.kernels.metropolis import metropolis
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import freedom_of, moves_sigma, update_sigma
 from priorzoo.inference.kernels.sites import Latents
-from priorzoo.inference.kernels.two_group.background import Whitened
 from priorzoo.inference.kernels.two_group.state import CollapsedState, Reading
 from priorzoo.models.likelihood import Likelihood, Probit
 from priorzoo.models.predictors import Array
@@ -26,7 +25,7 @@ def update_scales(
     # Worked out afresh, because scaling the effects again and again would amplify a running residual's rounding.
     genetic, variance = model.times(problem.design), model.variance(problem.predictors)
     response = response._replace(residual=response.target - genetic)
-    genetic_axes = model.times(Whitened(background.columns)) if polygenic else None
+    genetic_axes = model.times(background.rotated) if polygenic else None
     misfit, explained = jnp.sum(response.residual**2), jnp.sum(genetic**2)
     aligned, energy = jnp.sum(genetic * response.residual), explained if reading.prior.zellner else model.energy()
 
