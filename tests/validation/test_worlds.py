@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bed_reader import open_bed, to_bed
+from scipy import stats
 
 import priorzoo as pz
 from priorzoo.studies.plan import SHIPPED
@@ -60,6 +61,22 @@ ROWS = [
     Row("few_cases_from_genotypes", "finemap", None, {"with_a_set": 0.05}, {}),
     Row("few_cases_from_genotypes_with_signal", "finemap", None, {}, {"set_power": 0.8}),
 ]
+
+# The small version, on simulated genotypes. Most shapes repeat, so that few kernels are compiled.
+LOCUS = {"p": 100, "replicates": 4}
+INDIVIDUALS = {"n": 1000, "p": 1000, "replicates": 3}
+SMALL = {
+    "clean-finemap": LOCUS,
+    "infinitesimal-finemap": LOCUS,
+    "borrowed_panel-finemap": LOCUS | {"panel_samples": 200},
+    "meta_analysis-finemap": LOCUS,
+    "imputed-finemap": LOCUS,
+    "few_cases_from_z-finemap": LOCUS | {"cases": 10},
+    "tagged_three-finemap": INDIVIDUALS | {"p": 300},
+    "skewed-finemap": INDIVIDUALS | {"p": 200, "spread": 1.2},
+    "shared_environment_by_region-finemap": INDIVIDUALS | {"region": 200},
+    "relatives-fit": INDIVIDUALS,
+}
 
 
 @pytest.fixture
@@ -115,6 +132,21 @@ def test_a_world_meets_its_target(row, request, show):
     shares = {name: round(part / max(1, whole), 9) for name, (part, whole) in measured.items()}
     assert all(shares[name] <= round(most, 9) for name, most in row.at_most.items()), shares
     assert all(shares[name] >= round(least, 9) for name, least in row.at_least.items()), shares
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_a_small_world_is_not_clearly_short_of_its_target(name):
+    """So few data sets cannot show that a target is met. They fail it if chance would do as badly once in 500 times."""
+    (row,) = (row for row in ROWS if str(row) == name)
+    values = run(row, **SMALL[name])
+    assert_all_analysed(values)
+    measured = figures(values)
+    for figure, most in row.at_most.items():
+        part, whole = measured[figure]
+        assert stats.binom.sf(part - 1, whole, most) > 0.002, described(measured)
+    for figure, least in row.at_least.items():
+        part, whole = measured[figure]
+        assert stats.binom.cdf(np.ceil(part), whole, least) > 0.002, described(measured)
 
 
 def height(public_data, start):
