@@ -14,6 +14,7 @@ from priorzoo.inference.kernels.one_group.scale_mixture import ScaleMixtureGibbs
 from priorzoo.inference.kernels.sites import Latents, draw_latents, layer_of, replay
 from priorzoo.inference.kernels.stock import Stock
 from priorzoo.inference.kernels.two_group.collapsed import CollapsedGibbs
+from priorzoo.inference.kernels.two_group.few_cases import MOST_INFORMATION
 from priorzoo.inputs.errors import InputError
 from priorzoo.models.likelihood import Likelihood
 from priorzoo.models.predictors import Array, Predictors
@@ -27,7 +28,8 @@ def choose_kernel(prior: Prior, likelihood: Likelihood, predictors: Predictors, 
     if method != "nuts" and (reason := obstacle(prior, predictors)) is None:
         if isinstance(prior, ScaleMixture):
             return ScaleMixtureGibbs(prior, likelihood, _unit(prior, predictors))
-        return CollapsedGibbs(prior, likelihood)
+        is_lopsided = bool(predictors.information < MOST_INFORMATION)
+        return CollapsedGibbs(prior, likelihood, is_lopsided and not getattr(prior, "zellner", False))
     if method == "gibbs":
         raise InputError(f"{type(prior).__name__} has no tuned kernel, because {reason}. Use the method nuts.")
     sites = _sites(prior.effects, predictors).values()

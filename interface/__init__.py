@@ -9,6 +9,7 @@ _HOMES = {
     "inputs.files.load": ["load"],
     "inputs.selection.loci": ["GenomeStatistics"],
     "inputs.simulate": ["simulate"],
+    "inputs.simulate.worlds": ["World", "simulate_world"],
     "inputs.summary.data": ["SummaryData"],
     "models.background": ["Background"],
     "models.global_local": ["GlobalLocal"],
@@ -20,7 +21,7 @@ _HOMES = {
         "HorseshoePlus",
         "RegularisedHorseshoe",
     ],
-    "models.inclusion": ["CoData", "FewSignals", "Inclusion", "LogUniform", "UniformSize"],
+    "models.inclusion": ["CoData", "Inclusion", "LogUniform", "UniformSize"],
     "models.many_traits.hotspots": [
         "Hotspot",
         "Independent",

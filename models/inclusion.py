@@ -58,25 +58,6 @@ class LogUniform(Inclusion):
         return numpyro.sample("inclusion", dist.LogUniform(min(1 / units.count, high / 2), high))
 
 
-class FewSignals(Inclusion):
-    """A few signals are likeliest, and the tail is so heavy that the data can ask for any number::
-
-        inclusion ~ HalfCauchy(typical_signals / p), kept under one half
-
-    This suits a prior with a background. There hundreds of faint signals would say no more than the background does,
-    and under `LogUniform` the model's size would wander among them.
-    """
-
-    typical_signals: float = setting("the prior median of the expected number of signals", 3, takes=(Real,))
-
-    def __call__(self, units: Predictors) -> Array:
-        scale = self.typical_size(units) / units.count
-        return numpyro.sample("inclusion", dist.TruncatedCauchy(0.0, scale, low=0.0, high=0.5))
-
-    def typical_size(self, units: Predictors) -> float:
-        return min(self.typical_signals, units.count / 2)
-
-
 class UniformSize(Inclusion):
     """The fine-mapping prior: sizes 0 to `max_signals` are equally likely, and so are the models of one size.
 

@@ -10,13 +10,14 @@ import numpyro.distributions as dist
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.models.background import Background
-from priorzoo.models.inclusion import CoData, FewSignals, LogUniform
+from priorzoo.models.inclusion import CoData, LogUniform
 from priorzoo.models.predictors import Array, Predictors
 from priorzoo.models.prior import TwoGroup
 from priorzoo.models.settings import Hyper, hyper, setting
 
 DEFAULT_PVE = 0.25
 WEAKEST_Z = 3.0
+MIXED_SIGNALS = 5
 WIDEST_SLAB = 30.0  # in residual standard deviations, so that even a Mendelian effect is one signal
 SLAB_SETTINGS = frozenset({"slab_scale", "slab_variance", "slab_grid", "expected_pve"})
 
@@ -92,7 +93,7 @@ class Mixed(SpikeSlab):
     (Zhou et al. 2013, PLoS Genet 9:e1003264)::
 
         effect_j = included_j * signal_j + background_j
-        included_j ~ Bernoulli(inclusion),  inclusion ~ HalfCauchy(3 / p)
+        included_j ~ Bernoulli(inclusion),  inclusion ~ Beta(1, p / 5 - 1)
         signal_j ~ Normal(0, sd=slab_scale),  slab_scale ~ LogUniform(3 / sqrt(n), 30)
         background_j ~ Normal(0, var=h / (1 - h) / p),  h = 0 with probability 1/2, and otherwise Beta(1/2, 1)
 
@@ -103,7 +104,10 @@ class Mixed(SpikeSlab):
     background: Any = setting("false for no polygenic background", True, takes=(bool, Background))
 
     def default_inclusion(self, units: Predictors) -> Any:
-        return FewSignals() if self.expected_signals is None else super().default_inclusion(units)
+        # Hundreds of faint signals would only imitate the background. This tail rules that out, and yet costs each
+        # real signal under a fifth of a nat.
+        expected = self.expected_signals or min(MIXED_SIGNALS, units.count / 2)
+        return SpikeSlab(expected_signals=expected).default_inclusion(units)
 
 
 class PVE(TwoGroup):

@@ -3,7 +3,7 @@
 from itertools import combinations
 
 import numpy as np
-from scipy.special import betaln, logsumexp, softmax
+from scipy.special import betaln, logsumexp, ndtr, ndtri, softmax
 
 
 def project_out(matrix, covariates=None):
@@ -134,3 +134,24 @@ def enumerate_mixed(X, y, log_prior, slab_variances, odds, covariates=None, nois
         np.sqrt((square - mean**2).clip(0)) / spread,
         weights.sum((1, 2)) @ shares,
     )
+
+
+def probit_with_kinship(X, y, noise, slab_variance, steps, rng):
+    """Draws (step, variant) of each variant's conditional PPI, where all models are equally likely.
+
+    A liability is Normal(intercept + standardised X effects, cov=noise), with a Normal(0, 2.5) intercept. Each is
+    drawn given all the others, with the effects integrated out, and then the model is drawn from the whole list.
+    """
+    X, count, sign = (X - X.mean(axis=0)) / X.std(axis=0), X.shape[1], 2 * y - 1
+    included = (np.arange(2**count)[:, None] >> np.arange(count)) & 1
+    covariances = noise + 2.5**2 + slab_variance * np.einsum("iv,mv,jv->mij", X, included, X)
+    precisions, volumes = np.linalg.inv(covariances), np.linalg.slogdet(covariances)[1]
+    liability, model, draws = sign.astype(float), 0, []
+    for _ in range(steps):
+        for sample, (row, uniform) in enumerate(zip(precisions[model], rng.random(len(y)), strict=True)):
+            mean, spread = liability[sample] - row @ liability / row[sample], row[sample] ** -0.5
+            liability[sample] = mean - sign[sample] * spread * ndtri(uniform * ndtr(sign[sample] * mean / spread))
+        weights = softmax(-(volumes + precisions @ liability @ liability) / 2)
+        model = rng.choice(len(weights), p=weights)
+        draws.append(weights @ included)
+    return np.array(draws)

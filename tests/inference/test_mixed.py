@@ -13,7 +13,7 @@ from priorzoo.inference.polygenic import axes
 NUM_SAMPLES, COUNT = 60, 6
 SHARES = oracles.quantiles(stats.beta(0.5, 1), 150)
 ODDS = np.append(0 * SHARES, SHARES / (1 - SHARES))
-FEW_SIGNALS = oracles.mixed_over(3 / COUNT * np.tan(oracles.quantiles(stats.uniform(0, np.arctan(COUNT / 6)))), COUNT)
+SIZES = oracles.beta_binomial(1, 1, COUNT)  # of fit and of finemap alike, among so few variants
 
 
 def study(seed):
@@ -44,10 +44,9 @@ def assert_matches(fit, ppi, mean, spread, heritability):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_default_fit_agrees_with_enumeration(seed):
     X, y, covariate = study(seed)
-    sizes = FEW_SIGNALS
     fit = pz.fit(pz.Data(X, y, covariate), tolerance=0.003)
     assert (fit.summary["prior"]["name"], fit.summary["method"]) == ("mixed", "gibbs")
-    assert_matches(fit, *oracles.enumerate_mixed(X, y, sizes, slab_variances(30), ODDS, covariate))
+    assert_matches(fit, *oracles.enumerate_mixed(X, y, SIZES, slab_variances(30), ODDS, covariate))
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -55,8 +54,7 @@ def test_the_default_fine_mapping_agrees_with_enumeration(seed):
     X, y, covariate = study(seed)
     fit = pz.finemap(pz.Data(X, y, covariate), tolerance=0.003)
     assert (fit.summary["prior"]["name"], fit.summary["method"]) == ("mixed", "locus")
-    sizes = oracles.beta_binomial(1, 1, COUNT)
-    assert_matches(fit, *oracles.enumerate_mixed(X, y, sizes, slab_variances(3), ODDS, covariate))
+    assert_matches(fit, *oracles.enumerate_mixed(X, y, SIZES, slab_variances(3), ODDS, covariate))
 
 
 def test_a_background_of_leading_axes_agrees_with_enumeration(monkeypatch):
@@ -71,8 +69,7 @@ def test_a_background_of_leading_axes_agrees_with_enumeration(monkeypatch):
     standard, projection = oracles.project_out(X / X.std(axis=0), covariate)[0], found[0].vectors.T @ found[0].vectors
     kinship = projection @ standard @ standard.T @ projection / COUNT
     assert np.trace(kinship) > 0.95 * np.sum(np.linalg.svd(standard)[1][:2] ** 2) / COUNT
-    sizes = FEW_SIGNALS
-    ppi, *_, heritability = oracles.enumerate_mixed(X, y, sizes, slab_variances(30), ODDS, covariate, kinship=kinship)
+    ppi, *_, heritability = oracles.enumerate_mixed(X, y, SIZES, slab_variances(30), ODDS, covariate, kinship=kinship)
     assert_matches(fit, ppi, None, None, heritability)
     check = pz.diagnose(fit)["structure"]
     assert (check.status, "2 leading axes" in check.finding) == ("note", True)
@@ -88,11 +85,8 @@ def test_a_given_kinship_agrees_with_enumeration(analysis):
     assert 0.3 < share < 0.9
     projected = oracles.project_out(oracles.project_out(kinship, covariate)[0].T, covariate)[0]
     noise = np.eye(NUM_SAMPLES) + share / (1 - share) * kinship * (NUM_SAMPLES - 2) / np.trace(projected)
-    if analysis is pz.fit:
-        sizes, widest = FEW_SIGNALS, 30
-    else:
-        sizes, widest = oracles.beta_binomial(1, 1, COUNT), 3
-    assert_matches(fit, *oracles.enumerate_mixed(X, y, sizes, slab_variances(widest), ODDS, covariate, noise))
+    widest = 30 if analysis is pz.fit else 3
+    assert_matches(fit, *oracles.enumerate_mixed(X, y, SIZES, slab_variances(widest), ODDS, covariate, noise))
     assert fit.summary["prediction_leaves_out"] == ["the part that follows kinship"]
 
 
@@ -125,3 +119,38 @@ def test_a_given_slab_overrides_the_floor():
 def test_a_prior_with_a_wide_spike_takes_no_second_background():
     with pytest.raises(pz.InputError, match="background of its own"):
         pz.BSLMM(background=True)
+
+
+def test_cases_with_a_given_kinship_agree_with_a_plain_gibbs_sampler():
+    rng, family = np.random.default_rng(0), np.arange(NUM_SAMPLES) % 10
+    X, kinship = rng.binomial(2, rng.uniform(0.1, 0.9, (10, 3))[family]), np.equal.outer(family, family).astype(float)
+    y = (0.7 * X[:, 0] + rng.normal(0, 1.5, 10)[family] + rng.normal(size=NUM_SAMPLES) > 0.7).astype(int)
+    prior = pz.SpikeSlab(inclusion=0.5, slab_scale=0.6)
+    fit = pz.fit(pz.Data(X, y, kinship=kinship), prior, tolerance=0.003)
+    share = fit.summary["structure"]["kinship"]["heritability"]
+    projected = oracles.project_out(oracles.project_out(kinship)[0].T)[0]
+    noise = np.eye(NUM_SAMPLES) + share / (1 - share) * projected * (NUM_SAMPLES - 1) / np.trace(projected)
+    draws = oracles.probit_with_kinship(X, y, noise, 0.6**2, 8000, rng)[None, 500:]
+    errors = np.hypot(array_stats.mcse(draws, 0, 1, method="mean"), fit.variants["ppi_mcse"])
+    assert np.all(abs(fit.variants["ppi"] - draws[0].mean(axis=0)) < 5 * errors)
+    ignoring = oracles.probit_with_kinship(X, y, np.eye(NUM_SAMPLES), 0.6**2, 1000, rng).mean(axis=0)
+    assert np.any(abs(fit.variants["ppi"] - ignoring) > 10 * errors)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        pz.Mixed(),
+        pytest.param(pz.PVE(), marks=pytest.mark.validate),
+        pytest.param(
+            pz.SpikeSlab(slab_grid=[0.3, 1.5], inclusion=pz.UniformSize(max_signals=2)), marks=pytest.mark.validate
+        ),
+    ],
+    ids=["mixed", "pve", "grid"],
+)
+def test_the_moves_for_few_cases_agree_with_the_stock_sampler(prior):
+    X, y, covariate = study(1)
+    data = pz.Data(X, (y >= np.sort(y)[-5]).astype(int), covariate)
+    tuned = pz.fit(data, prior, method="gibbs", tolerance=0.005)
+    assert tuned.converged
+    assert_agree(tuned, pz.fit(data, prior, method="nuts", chains=2, tolerance=0.01, max_steps=3000))

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from priorzoo.inference.finemap.sampler.locus import LEAST_MISFIT, Locus, Model, pick
-from priorzoo.inference.kernels.design import at
+from priorzoo.inference.kernels.design import at, put
 from priorzoo.models.predictors import Array
 
 
@@ -32,11 +32,12 @@ def given_values(model: Model, locus: Locus, normals: Array) -> Locus:
 
     That costs one product with all the variants, where integrating the background out would cost one for each signal.
     """
+    columns, values = locus.background.columns, draw_values(model, locus, normals)
 
-    def subtract(_: Array, scores: Array) -> Array:
-        return scores - jnp.sum(locus.background.columns * draw_values(model, locus, normals), axis=1)
+    def subtract(variant: Array, scores: Array) -> Array:
+        return put(scores, variant, at(scores, variant) - jnp.sum(at(columns, variant) * values))
 
-    return locus._replace(scores=lax.fori_loop(0, (model.level > 0).astype(int), subtract, locus.scores))
+    return locus._replace(scores=lax.fori_loop(0, (model.level > 0) * len(columns), subtract, locus.scores))
 
 
 def draw_level(model: Model, locus: Locus, uniform: Array, chi_square: Array) -> Model:

@@ -111,7 +111,9 @@ def make_background(axes: Axes, problem: Problem, binary: bool) -> Background:
 
 def coordinates_along(vectors: Array, vector: Array) -> Array:
     """(axis,), for vectors (axis, sample), in their own precision."""
-    return jnp.sum(vectors * vector.astype(vectors.dtype), axis=1).astype(float)
+    # In one expression, XLA would work out each entry of the vector anew for every axis.
+    vector = vector.astype(vectors.dtype)
+    return lax.map(lambda axis: jnp.sum(at(vectors, axis) * vector), jnp.arange(len(vectors))).astype(float)
 
 
 def combination(vectors: Array, coordinates: Array, needed: Array = True) -> Array:

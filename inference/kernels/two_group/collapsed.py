@@ -15,6 +15,7 @@ from priorzoo.inference.kernels.response import describe_fit, first_response, mo
 from priorzoo.inference.kernels.sites import draw_latents
 from priorzoo.inference.kernels.two_group.background import describe_background, make_background
 from priorzoo.inference.kernels.two_group.exchange import exchange
+from priorzoo.inference.kernels.two_group.few_cases import NUM_MOVES, without_liabilities
 from priorzoo.inference.kernels.two_group.rao_blackwell import conditional_moments, expected_visits
 from priorzoo.inference.kernels.two_group.renewal import MOVES_PER_VARIANT, PAGE_LOAD, renew_model
 from priorzoo.inference.kernels.two_group.scales import update_scales
@@ -37,6 +38,7 @@ class CollapsedGibbs(Kernel):
     """
 
     prior: TwoGroup
+    few_cases: bool = False
 
     def prepare(self, problem: Problem) -> Problem:
         """`problem.extras` may hold the study's `Axes` already."""
@@ -59,7 +61,7 @@ class CollapsedGibbs(Kernel):
         size = jnp.where(self.prior.zellner, 1, jnp.minimum(size, min(capacity, len(problem.trait)) // 2)).astype(int)
         variants = (jnp.arange(capacity) + jax.random.uniform(start_key)) * count / jnp.maximum(size, 1)
         model = Sparse(size, variants.astype(int) % count, jnp.zeros(capacity), jnp.ones(capacity))
-        strides = Strides(first_strides(inclusion), first_strides(slab), first_strides(slab))
+        strides = Strides(first_strides(inclusion), *3 * [first_strides(slab)])
         response, clock = first_response(self.likelihood, problem), Clock(jnp.zeros((), int), jnp.asarray(num_warmup))
         polygenic = problem.extras and Polygenic(0 * problem.extras.spectrum, problem.extras.trait)
         state = CollapsedState(
@@ -68,7 +70,7 @@ class CollapsedGibbs(Kernel):
         return self.described(state, problem)
 
     def advance(self, state: CollapsedState, problem: Problem) -> CollapsedState:
-        reading, keys = Reading(self.prior, problem.predictors), jax.random.split(state.rng_key, 7)
+        reading, keys = Reading(self.prior, problem.predictors), jax.random.split(state.rng_key, 8)
         seen, target, residual = _regression(state, reading, problem)
         if problem.exchanges is not None:
             state, residual = exchange(state, reading, seen, residual, keys[6])
@@ -76,6 +78,8 @@ class CollapsedGibbs(Kernel):
         state, residual = renew_model(state, reading, seen, residual, extra_moves, keys[0])
         state = _update_inclusion(update_size(state, reading, seen, target, residual, keys[5]), reading, keys[1])
         state = update_scales(state, reading, self.likelihood, problem, keys[2])
+        if self.few_cases and isinstance(self.likelihood, Probit) and not problem.kinship:
+            state = without_liabilities(state, reading, self.likelihood, problem, keys[7])
         response, factor = update_liabilities(self.likelihood, state.response, problem, keys[3])
         if state.polygenic and isinstance(self.likelihood, Probit):
             target = problem.extras.coordinates(response.target)
@@ -120,6 +124,7 @@ class CollapsedGibbs(Kernel):
         neighbours = size if self.prior.zellner else min(size, PAGE_LOAD)
         move = 0.4 + (3 + neighbours) * num_samples / 8000 + neighbours**3 / 3000
         step = 10 + MOVES_PER_VARIANT * max(1.4 * size, 10) * move + 1.5 * self._overhead(problem)
+        step += self.few_cases * NUM_MOVES * num_samples / 200
         passes = 1 + self.prior.has_background
         estimate = 0.02 * num_variants + expected_visits(problem.guide) * (0.12 + passes * num_samples / 4500)
         return Costs(step, 0.003 * num_variants if self.prior.zellner else estimate)

@@ -23,11 +23,15 @@ class Polygenic(NamedTuple):
 
 
 class Strides(NamedTuple):
-    """Log step sizes: of the inclusion model, and of the slab while it holds the effects and while it scales them."""
+    """Log step sizes: of the inclusion model, and of the slab while it holds the effects and while it scales them.
+
+    It scales them given the liabilities, and also `direct`ly on the likelihood of a trait with few cases.
+    """
 
     inclusion: Array
     holding: Array
     scaling: Array
+    direct: Array
 
 
 class CollapsedState(NamedTuple):
