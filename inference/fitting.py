@@ -108,15 +108,15 @@ def fit(
     with numerics(wide), one_thread():
         setup = set_up(data, standardize, intercept, sigma)
         prior = prior.completed(setup.problem.predictors)
-        if transform is None and prior.polygenic and not (data.binary or sigma or isinstance(data, SummaryData)):
-            transform = intercept and needs_normal_scores(setup.problem)
-        if transform:
+        is_plain = data.binary or sigma or not intercept or isinstance(data, SummaryData)
+        if transform or transform is None and prior.polygenic and not is_plain and needs_normal_scores(setup.problem):
             data = on_normal_scores(data, setup.problem)
             setup = set_up(data, standardize, intercept, sigma)
         run = partial(_run, prior, likelihood, method, seed, limits, progress)
         posterior, method, structure = allowing_for_structure(run, data, setup, prior, moves_sigma(likelihood))
         options = {"method": method, "seed": int(seed), "chains": len(posterior.chain_moments), "tolerance": tolerance}
         options |= {"standardize": standardize, "intercept": intercept, "known_sigma": sigma, "max_steps": max_steps}
+        options["transform"] = transform
         return finish(label(posterior, data, prior, setup, options | structure), data, setup.problem.design)
 
 

@@ -10,6 +10,7 @@ import numpyro.distributions as dist
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.load import read_inclusion
+from priorzoo.models.background import Background
 from priorzoo.models.inclusion import Inclusion
 from priorzoo.models.prior import Prior
 
@@ -54,8 +55,8 @@ def _evaluate(node: ast.expr) -> Any:
     keywords = {str(keyword.arg): _evaluate(keyword.value) for keyword in node.keywords}
     # LogUniform is both: the inclusion model takes keywords alone, and the distribution takes its two ends.
     models = {model.__name__: model for model in Inclusion.__subclasses__()}
-    if name in models and not arguments:
-        return models[name](**keywords)
+    if name in (parts := models | {"Background": Background}) and not arguments:
+        return parts[name](**keywords)
     maker = getattr(dist, name, None)
     if maker in (None, dist.Distribution) or not name[0].isupper():
         raise InputError(f"Unknown distribution {name!r}. Use NumPyro's names, or {', '.join(models)} for inclusion.")

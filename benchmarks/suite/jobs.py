@@ -41,8 +41,8 @@ class Job(NamedTuple):
         return self._replace(batch="", small=EVERY, large=self.large and EVERY, patience=(inf, inf))
 
 
-PRIORS = """pve spike-slab g-prior ssvs spike-slab-lasso spike-slab-t bslmm ridge lasso student-t strawderman-berger
-    normal-beta-prime horseshoe horseshoe-plus regularised-horseshoe r2d2""".split()  # noqa: SIM905
+PRIORS = """mixed pve spike-slab g-prior ssvs spike-slab-lasso spike-slab-t bslmm ridge lasso student-t
+    strawderman-berger normal-beta-prime horseshoe horseshoe-plus regularised-horseshoe r2d2""".split()  # noqa: SIM905
 CODATA_PRIORS = {
     "groups": ["group-spike-slab", "group-lasso", "grouped-horseshoe", "hierarchical-grouped-horseshoe"],
     "annotations": ["codata-spike-slab", "codata-horseshoe"],
@@ -82,11 +82,11 @@ def fit(name: str, prior: str, inputs: str = "study", method: str = "auto", many
 def priors() -> Iterator[Job]:
     for prior in PRIORS:
         job = fit(f"prior {prior}", prior)
-        yield job._replace(small=EVERY, large=EVERY) if prior == "pve" else job
+        yield job._replace(small=EVERY, large=EVERY) if prior == "mixed" else job
     for kind, names in CODATA_PRIORS.items():
         yield from (fit(f"prior {prior}", prior, **{kind: f"{kind}.tsv"}) for prior in names)
     yield from (fit(f"prior {prior}", prior, "tissues", many=True) for prior in MANY_TRAIT_PRIORS)
-    yield from (fit(f"prior {prior}, binary", prior, trait="case") for prior in ("pve", "horseshoe"))
+    yield from (fit(f"prior {prior}, binary", prior, trait="case") for prior in ("mixed", "pve", "horseshoe"))
     yield Job("prior of one's own", "study", "pz.fit(data, NormalGamma())", setup=f"{DATA}\n{OWN_PRIOR}")
 
 
@@ -117,8 +117,9 @@ def analyses() -> Iterator[Job]:
     yield Job("finemap, scan", "genome", "pz.finemap_genome(data, out)", f"{command} --scan", DATA, large=PYTHON)
     compare = "priorzoo compare study.toml --out $out"
     yield Job("compare", "study", "pz.compare('study.toml')", compare, large=PYTHON)
-    outlier = "data = pz.load('genotypes.bed', 'phenotypes.tsv', 'outlying'); fit = pz.fit(data)"
+    outlier = "data = pz.load('genotypes.bed', 'phenotypes.tsv', 'outlying'); fit = pz.fit(data, 'pve')"
     yield Job("kfold", "study", "pz.kfold(fit, data, folds=2)", setup=outlier)
+    yield Job("simulate_world", "study", "pz.simulate_world('relatives', n=400, p=1000 * scale)")
     ranks = "pz.simulation_ranks('spike-slab', data, replicates=11 * scale)"
     yield Job("simulation_ranks", "study", ranks, setup="data = pz.simulate(170, 13, 2, 0.3).data")
     loci = "fit = pz.torus(pz.simulate_loci(intercept=-3, num_loci=13 * scale, num_variants=17).pairs)"

@@ -15,6 +15,10 @@ REFERENCES = {
         "Detecting and diagnosing prior and likelihood sensitivity with power-scaling.",
         "Stat Comput 34:57.",
     ),
+    "Kang et al. 2010": (
+        "Variance component model to account for sample structure in genome-wide association studies.",
+        "Nat Genet 42:348.",
+    ),
     "Martin et al. 2026": (
         "ArviZ: a modular and flexible library for exploratory analysis of Bayesian models.",
         "J Open Source Softw 11:9889.",
@@ -52,6 +56,7 @@ DEFAULTS = {
     "standardize": True,
     "intercept": True,
     "max_steps": None,
+    "transform": None,
 }
 
 
@@ -79,6 +84,7 @@ def describe_methods(summary: dict[str, Any], checks: set[str], has_ppis: bool) 
     sentences = [
         _model(summary),
         f"The effects had the {summary['prior']['name']} prior{cited}, set as {summary['prior']['definition']}.",
+        *_structure(summary),
         _inference(summary),
     ]
     if count := summary.get("noise_factors"):
@@ -129,6 +135,22 @@ def _model(summary: dict[str, Any]) -> str:
         f"We fitted a Bayesian {regression} of {trait['name']} on {variants}, using {samples}, with priorzoo "
         f"{summary['versions']['priorzoo']}, which builds on NumPyro (Phan et al. 2019)."
     )
+
+
+def _structure(summary: dict[str, Any]) -> list[str]:
+    """What was done about relatives and a skewed trait, beyond the prior."""
+    sentences, data, kinship = [], summary["data"], summary.get("structure", {}).get("kinship", {})
+    if "transform" in data["trait"]:
+        sentences.append("The trait was first replaced by its rank-based normal scores.")
+    if kinship.get("variance"):
+        source = "a given matrix" if kinship["source"] == "matrix" else f"{kinship['variants']:,} variants"
+        sentences.append(
+            f"A random effect with kinship from {source} allowed for relatedness, with its heritability fixed at the "
+            f"estimate of {kinship['heritability']:.2g} (Kang et al. 2010)."
+        )
+    if "offset" in data:
+        sentences.append("A polygenic prediction from the other chromosomes was a further covariate.")
+    return sentences
 
 
 def _inference(summary: dict[str, Any]) -> str:

@@ -4,11 +4,13 @@ import numpy as np
 import oracles
 import pytest
 from arviz_stats.base import array_stats
-from scipy import stats
+from scipy import optimize, stats
 from small_studies import assert_agree, linked_genotypes, tiny
 
 import priorzoo as pz
+from priorzoo.inference.kernels.hints import pair_hints
 from priorzoo.inference.polygenic import axes
+from priorzoo.inference.setup import set_up
 
 NUM_SAMPLES, COUNT = 60, 6
 SHARES = oracles.quantiles(stats.beta(0.5, 1), 150)
@@ -154,3 +156,32 @@ def test_the_moves_for_few_cases_agree_with_the_stock_sampler(prior):
     tuned = pz.fit(data, prior, method="gibbs", tolerance=0.005)
     assert tuned.converged
     assert_agree(tuned, pz.fit(data, prior, method="nuts", chains=2, tolerance=0.01, max_steps=3000))
+
+
+@pytest.mark.parametrize("method", ["gibbs", "auto"])
+def test_a_tag_and_the_three_variants_that_it_marks_each_get_their_share(method):
+    """Under so sparse a prior, the models between the two modes are thousands of times less likely than either."""
+    rng = np.random.default_rng(0)
+    copies = rng.multinomial(2, [0.1, 0.1, 0.1, 0.01, 0.69], 1000)
+    X = np.column_stack([copies[:, :3], copies[:, :4].sum(axis=1), rng.binomial(2, 0.3, (1000, 2))])
+    y = 2 * X[:, :3].sum(axis=1) + rng.normal(size=1000)
+
+    def exact(log_inclusion):
+        return oracles.enumerate_posterior(X, y, oracles.independent(np.full(6, np.exp(log_inclusion))), lambda _: [1])[
+            0
+        ]
+
+    log_inclusion = optimize.brentq(lambda value: exact(value)[3] - 0.4, -60, -3)
+    assert log_inclusion < -8
+    prior = pz.SpikeSlab(inclusion=np.exp(log_inclusion), slab_scale=1)
+    fit = pz.finemap(pz.Data(X, y), prior, method=method, tolerance=0.01)
+    assert fit.converged
+    assert np.all(abs(fit.variants["ppi"] - exact(log_inclusion)) < 5 * fit.variants["ppi_mcse"] + 0.002)
+
+
+def test_a_pair_that_shows_only_together_is_hinted_wherever_its_columns_lie():
+    rng = np.random.default_rng(0)
+    X = rng.binomial(2, 0.3, (1000, 3000))
+    X[:, 2900] = 2 - np.where(rng.random(1000) < 0.03, rng.binomial(2, 0.3, 1000), X[:, 17])
+    data = pz.Data(X, 2.5 * (X[:, 17] + X[:, 2900]) + rng.normal(size=1000))
+    assert np.flatnonzero(pair_hints(set_up(data, True, True, None).problem) > 0.5).tolist() == [17, 2900]

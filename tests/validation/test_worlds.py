@@ -9,10 +9,11 @@ import tomllib
 from typing import NamedTuple
 
 import numpy as np
+import oracles
 import pandas as pd
 import pytest
 from bed_reader import open_bed, to_bed
-from scipy import stats
+from scipy import special, stats
 
 import priorzoo as pz
 from priorzoo.studies.plan import SHIPPED
@@ -42,8 +43,6 @@ ROWS = [
     Row("borrowed_matrix", "finemap", HUMANS, {"false_sets": 0.07}, {"set_power": 0.7}),
     Row("meta_analysis", "finemap", HUMANS, {"false_sets": 0.07}, {"set_power": 0.9}),
     Row("imputed", "finemap", HUMANS, {"false_sets": 0.07}, {"set_power": 0.9}),
-    Row("tagged_three", "finemap", None, {}, {"all_found": 0.95}),
-    Row("tagged_three", "fit", None, {}, {"all_found": 0.95}),
     Row("opposed_pair", "fit", None, {}, {"all_found": 0.95}),
     Row("opposed_pair", "finemap", None, {}, {"all_found": 0.95}),
     Row("relatives", "fit", MICE, {}, {"silent": 0.9}),
@@ -147,6 +146,35 @@ def test_a_small_world_is_not_clearly_short_of_its_target(name):
     for figure, least in row.at_least.items():
         part, whole = measured[figure]
         assert stats.binom.cdf(np.ceil(part), whole, least) > 0.002, described(measured)
+
+
+def log_odds_of_the_three(seed):
+    """Against their tag alone, exactly, under the prior of fine-mapping with no background."""
+    world = pz.simulate_world("tagged_three", seed)
+    X, y = stats.zscore(world.data.genotypes.centred().T), stats.zscore(world.data.trait)
+    slabs = oracles.quantiles(stats.loguniform(3 / len(y) ** 0.5, 3)) ** 2
+
+    def log_posterior(model):
+        spectrum, axes = np.linalg.eigh(X[:, model].T @ X[:, model])
+        misfits = y @ y - np.sum((y @ X[:, model] @ axes) ** 2 / (spectrum + 1 / slabs[:, None]), axis=1)
+        evidence = -(np.log1p(slabs[:, None] * spectrum).sum(axis=1) + (len(y) - 1) * np.log(misfits)) / 2
+        return special.logsumexp(evidence) + special.betaln(1 + len(model), 1 + X.shape[1] - len(model))
+
+    return log_posterior(world.causal_rows) - log_posterior([np.abs(y @ X).argmax()])
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("method", ["finemap", "fit"])
+def test_the_tagged_three_are_found_where_the_data_show_them(method, show):
+    """Only some 20 samples tell the three from their tag. In a tenth of the data sets, no 95% set can be right."""
+    values = run(Row("tagged_three", method, None, {}, {}))
+    log_odds = values["seed"].map(log_odds_of_the_three)
+    shown, hidden = values["all_found"][log_odds > np.log(99)], values["all_found"][log_odds < 0]
+    show(f"{described(figures(values))}; found in {shown.sum():.0f} of the {len(shown)} with exact odds over 99")
+    assert_all_analysed(values)
+    assert len(shown) > 0.75 * len(values)
+    assert shown.mean() >= 0.95
+    assert not hidden.any()
 
 
 def height(public_data, start):
