@@ -10,6 +10,7 @@ MOST_DROPPED = 12  # leads that are each tried without
 SLAB_PRICE = 1.6  # in nats: the Occam factor of a slab that is five standard errors wide
 REDUNDANT = 1e-6  # a variant cannot enter if the model leaves less than this share of its variance
 TWINS = 0.9  # the absolute correlation from which a variant is dropped with a lead
+TAGGED = 0.3  # and that from which one variant may stand for another
 
 Variants = tuple[int, ...]
 
@@ -71,3 +72,19 @@ def local_optima(sums: Sums) -> dict[Variants, float]:
         without, _ = stepwise(sums, tuple(variant for variant in best if not twins[variant]), twins)
         found.update([stepwise(sums, without)])
     return found
+
+
+def with_a_tag(sums: Sums, model: Variants) -> list[Variants]:
+    """The model with three or more of its variants replaced by the strongest one that tags them all, if there is one.
+
+    Under a sparser prior than the search's own, that can be a mode even though stepwise regression passes through it.
+    """
+    spreads = np.sqrt(sums.gram.diagonal())
+    links = np.abs(sums.gram[list(model)]) / spreads[list(model), None] / spreads
+    is_tag = (np.sum(links > TAGGED, axis=0) >= 3) & ~np.any(links > TWINS, axis=0)
+    if not is_tag.any():
+        return []
+    tag = int(np.argmax(is_tag * np.abs(sums.scores) / spreads))
+    return [
+        tuple(sorted([tag, *(variant for variant, link in zip(model, links[:, tag], strict=True) if link <= TAGGED)]))
+    ]

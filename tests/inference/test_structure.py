@@ -1,4 +1,4 @@
-"""Kinship from a whole file, offsets, the mixed-model scan, skewed traits, and the verdict on a prior that lacks them."""
+"""Kinship from a whole file, offsets, the mixed-model scan, skewed traits, and the verdict on a named prior."""
 
 import json
 
@@ -90,7 +90,7 @@ def test_an_offset_is_a_covariate_that_a_prediction_leaves_out(families):
     assert np.corrcoef(predicted, X[:, 70])[0, 1] > 0.99
     with pytest.raises(pz.InputError, match="one chromosome at a time"):
         pz.fit(data_of(X, y, offset=offset))
-    every = pd.DataFrame({str(number): shared for number in range(1, 11)}, SAMPLES)
+    every = pd.DataFrame({str(number): shared + 1.2 * X[:, 70] * (number != 2) for number in range(1, 11)}, SAMPLES)
     assert np.flatnonzero(abs(scan_genome(data_of(X, y, offset=every))[0]) > 5).tolist() == [70]
 
 

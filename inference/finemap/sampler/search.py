@@ -22,7 +22,7 @@ from priorzoo.inference.finemap.sampler.evidence import (
 )
 from priorzoo.inference.finemap.sampler.locus import LEAST_MISFIT, Landmarks, Locus
 from priorzoo.inference.polygenic.axes import product
-from priorzoo.inference.stepwise import Sums, Variants, local_optima
+from priorzoo.inference.stepwise import Sums, Variants, local_optima, with_a_tag
 from priorzoo.inputs.genotypes import block_slices
 
 NUM_LANDMARKS = 128
@@ -66,7 +66,10 @@ def _search(locus: Locus, count: int) -> tuple[dict[Variants, float], list[Varia
         locus.gram[:count, :count], locus.scores[:count], locus.total, locus.freedom, locus.learns_sigma, count
     )
     most = np.count_nonzero(locus.by_size > -np.inf) - 1
-    traps = [model for model in local_optima(plain) if len(model) <= most]
+    optima = local_optima(plain)
+    traps = [
+        model for model in [*optima, *with_a_tag(plain, max(optima, key=optima.__getitem__))] if len(model) <= most
+    ]
     found: dict[Variants, float] = {}
     tried: set[Variants] = set()
     base: Variants | None = ()

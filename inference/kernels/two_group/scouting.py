@@ -9,7 +9,7 @@ from priorzoo.inference.polygenic.axes import Axes
 from priorzoo.inference.polygenic.evidence import along_own_axes, shares_of, shortlist, weigh_background
 from priorzoo.inference.polygenic.scan import Scan
 from priorzoo.inference.setup import first_guide
-from priorzoo.inference.stepwise import Variants, local_optima
+from priorzoo.inference.stepwise import Variants, local_optima, with_a_tag
 
 SMALL_MOVE = 2  # variants on each side, which a page's own moves can exchange
 RIVAL = 10.0  # in nats: a mode that falls further short of the best is of interest only if greedy steps end there
@@ -27,14 +27,14 @@ def scouted(problem: Problem, axes: Axes | None, learns_sigma: bool) -> Problem:
         problem = problem._replace(guide=first_guide(z**2)[0])
         values = axes.combine(problem.design, (shares * short.trait)[None, None])[0, 0]
         plain = problem._replace(trait=problem.linear_trait() - values, kinship=None)
-    found, hints = local_optima(short.given(odds)), pair_hints(plain)
+    sums, hints = short.given(odds), pair_hints(plain)
+    found = local_optima(sums)
     greedy, best = next(iter(found)), max(found, key=found.__getitem__)
     hints[short.variants[_only_in(best, greedy)]] = 1
-    exchanges = []
-    for model, log_posterior in found.items():
+    rivals, exchanges = [model for model in found if found[model] > found[best] - RIVAL], []
+    for model in dict.fromkeys([greedy, *with_a_tag(sums, best), *rivals]):
         sides = [short.variants[_only_in(model, best)], short.variants[_only_in(best, model)]]
-        is_rival = model == greedy or log_posterior > found[best] - RIVAL
-        if is_rival and SMALL_MOVE < max(map(len, sides)) <= MOST_EXCHANGED:
+        if SMALL_MOVE < max(map(len, sides)) <= MOST_EXCHANGED:
             exchanges.append([np.pad(side, (0, MOST_EXCHANGED - len(side)), constant_values=-1) for side in sides])
     table = np.resize(exchanges, (NUM_EXCHANGES, 2, MOST_EXCHANGED)) if exchanges else None
     return problem._replace(hints=hints, exchanges=table)
