@@ -21,6 +21,7 @@ class Posterior:
         leading: the variants in `draws["effect"]`.
         problems: why the answer cannot be trusted; empty if it can.
         steps: of one chain, after warm-up.
+        spreads: (sample,) of the noise about the linear predictor, in units of sigma, where they differ.
         scan: a `Scan` under the median of the prior's background, if it has one.
         low_rank: how many axes stood for that background if not all, and the share of the kinship that they miss.
     """
@@ -34,6 +35,7 @@ class Posterior:
     mixing: dict[str, Mixing]
     problems: list[str]
     steps: int
+    spreads: Any = 1.0
     scan: Any = None
     low_rank: tuple[int, float] | None = None
 

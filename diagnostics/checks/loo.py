@@ -16,13 +16,14 @@ MOST_SMOOTHED = 100  # samples, those with the least even weights, beside all wh
 
 
 def pointwise(fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The trait (sample,), and draws of its linear predictor (draw, sample) and of sigma (draw, 1)."""
+    """The trait (sample,), and draws of its linear predictor and of the spread about that, each (draw, sample)."""
     predictor = fit.draws_of("linear_predictor")["trait"]
     sigma = np.full(predictor.shape[:2], fit.summary["known_sigma"] or 1.0)
     if "sigma" in fit.draws_of("posterior"):
         sigma = fit.draws_of("posterior")["sigma"].values[:, predictor["draw"].values]
     draws = predictor.values.reshape(-1, predictor.shape[-1]).astype(float, copy=False)
-    return fit.draws_of("observed_data")["trait"].values, draws, sigma.reshape(-1, 1)
+    spreads = sigma.reshape(-1, 1) * np.asarray(fit.draws_of("linear_predictor").get("spread", 1))
+    return fit.draws_of("observed_data")["trait"].values, draws, np.broadcast_to(spreads, draws.shape)
 
 
 def good_k(fit: Fit) -> float:
@@ -55,7 +56,7 @@ def leave_one_out(fit: Fit) -> pd.DataFrame:
         columns = {
             "prediction": np.sum(weights * (ndtr(fitted) if binary else fitted), axis=0),
             "elpd": logsumexp(log_weights + own, axis=0),
-            "pit": np.nan if binary else np.sum(weights * ndtr((trait[block] - fitted) / sigma), axis=0),
+            "pit": np.nan if binary else np.sum(weights * ndtr((trait[block] - fitted) / sigma[:, block]), axis=0),
         }
         return pd.DataFrame(columns).assign(pareto_k=k, left_in=logsumexp(own, axis=0) - np.log(len(own)))
 
@@ -110,6 +111,8 @@ def check_loo(fit: Fit, samples: pd.DataFrame, summary: pd.DataFrame) -> Check:
     high = f"Pareto k is above {good_k(fit):.2g} for {counted(len(failed), 'sample')}"
     if len(failed) <= 0.01 * len(samples) and failed["p_loo"].sum() < found["elpd_se"] / 10:
         return Check("loo", "ok", f"{finding} {high}, with little weight in that.")
+    if fit.summary.get("prediction_leaves_out"):
+        return Check("loo", "note", f"{finding} That may be too hopeful: {high}.")
     refit = "priorzoo report DIR --kfold" if "command" in fit.summary else "pz.kfold(fit, data)"
     advice = f"To refit without them, run {refit}, which needs the genotypes."
     return Check("loo", "note", f"{finding} That may be too hopeful: {high}.", advice)

@@ -41,7 +41,8 @@ def predictive_table(fit: Fit) -> pd.DataFrame:
             risk = ndtr(fitted)
             both = [_calibration(cases - risk) for cases in (observed, rng.random(risk.shape) < risk)]
         else:
-            both = [_shape((observed - fitted) / sigma[draws]), _shape(rng.standard_normal(fitted.shape))]
+            spreads = np.take_along_axis(sigma[draws], order, axis=1)
+            both = [_shape((observed - fitted) / spreads), _shape(rng.standard_normal(fitted.shape))]
         return pd.concat(map(pd.DataFrame, both), axis=1, keys=["observed", "replicated"])
 
     found, rows = pd.concat(statistics(chosen[block]) for block in block_slices(len(trait), len(chosen))), []

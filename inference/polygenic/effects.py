@@ -18,18 +18,23 @@ from priorzoo.inference.polygenic.axes import Axes, product
 from priorzoo.inference.polygenic.evidence import shares_of
 from priorzoo.inference.polygenic.scan import Scan
 from priorzoo.inference.posterior import Posterior
+from priorzoo.inference.setup import probit_information
 from priorzoo.inputs.genotypes import block_slices
 
 BLOCK_VALUES = 2**22
 
 
 class _Conditional(NamedTuple):
-    """At each draw (chain, draw, ...) that has a linear predictor: s, sigma, W, e, and the signals (draw, variant)."""
+    """At each draw (chain, draw, ...) that has a linear predictor: s, sigma, W and e.
+
+    `target` has the coordinates of the trait or the liabilities, and `signals` is (chain * draw, variant).
+    """
 
     scale: np.ndarray
     sigma: np.ndarray
     weights: np.ndarray
     residual: np.ndarray
+    target: np.ndarray
     signals: csr_array
 
     @property
@@ -42,17 +47,20 @@ def with_background(posterior: Posterior, problem: Problem, axes: Axes, binary: 
     """The posterior of the whole effects, from one whose moments and models are of the signals alone."""
     rng, draws = np.random.default_rng([seed, 1]), dict(posterior.draws)
     typical = float(np.median(draws["background_scale"])) ** 2
+    if binary:  # the scan is of the 0/1 values, which are less heritable than the liability
+        total = float(problem.predictors.variances.sum())
+        heritability = probit_information(problem.trait.mean()) * typical * total / (1 + typical * total)
+        typical = heritability / (1 - heritability) / total
     given = _conditional(posterior, problem, axes, binary, rng)
     del draws["background_scale"]
     if not binary:  # liabilities have had their background all along
         shares = 1 - given.weights
         values = shares * given.residual + given.sigma * np.sqrt(shares) * rng.standard_normal(shares.shape, np.float32)
         draws["linear_predictor"] = (draws["linear_predictor"] + axes.combine(problem.design, values)).astype("f4")
-    moments, errors = _moments(posterior.chain_moments, given, axes)
+    moments, errors = _moments(posterior, given, axes)
     draws["all_effects"] = _draw_all(given, axes, rng)
     draws["effect"] = posterior.listed_effects() + _draw_leading(posterior, given, axes, rng)
     scan = Scan.of(problem).less(axes.columns, axes.coordinates(problem), shares_of(typical, axes.spectrum))
-    errors = np.hypot(posterior.effect_errors, errors)
     uncovered = None if axes.uncovered is None else (len(axes.spectrum), float(axes.uncovered))
     return replace(posterior, chain_moments=moments, effect_errors=errors, draws=draws, scan=scan, low_rank=uncovered)
 
@@ -62,19 +70,15 @@ def _conditional(
 ) -> _Conditional:
     draws, predictor = posterior.draws, posterior.draws["linear_predictor"]
     kept = np.s_[:, posterior.predictor_stride * np.arange(predictor.shape[1])]
-    scale = draws["background_scale"][kept][..., None]
-    sigma = draws["sigma"][kept][..., None] if "sigma" in draws else np.ones_like(scale)
+    scale, sigma = draws["background_scale"][kept][..., None], _sigma(draws)[kept][..., None]
     if binary:
         assert axes.vectors is not None
         target = product(_liabilities(problem, predictor.astype(float), rng), axes.vectors.T)
     else:
         target = axes.coordinates(problem)
-    variants, effects = (draws[name][kept].reshape(scale.size, -1) for name in ("model_variants", "model_effects"))
-    used = variants >= 0
-    places, shape = (np.nonzero(used)[0], variants[used]), (scale.size, len(axes.columns))
-    signals = csr_array((effects[used].astype(axes.columns.dtype), places), shape)
-    residual = target - (signals @ axes.columns).reshape(*scale.shape[:2], -1)
-    return _Conditional(scale, sigma, 1 / (1 + scale**2 * axes.spectrum), residual, signals)
+    signals, target = _signals(draws, kept, axes), np.broadcast_to(target, (*scale.shape[:2], len(axes.spectrum)))
+    residual = target - (signals @ axes.columns).reshape(target.shape)
+    return _Conditional(scale, sigma, 1 / (1 + scale**2 * axes.spectrum), residual, target, signals)
 
 
 def _liabilities(problem: Problem, predictor: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -85,11 +89,19 @@ def _liabilities(problem: Problem, predictor: np.ndarray, rng: np.random.Generat
     return values if problem.kinship is None else problem.kinship.whiten_rows(values)
 
 
-def _moments(sparse: np.ndarray, given: _Conditional, axes: Axes) -> tuple[np.ndarray, np.ndarray]:
-    """The moments (chain, 3, variant) of the whole effects, and the Monte Carlo error of the background's mean."""
-    moments, errors = sparse.astype(float), np.zeros(len(axes.columns))
+def _moments(posterior: Posterior, given: _Conditional, axes: Axes) -> tuple[np.ndarray, np.ndarray]:
+    """The moments (chain, 3, variant) of the whole effects, and the Monte Carlo error of their mean.
+
+    A background that the data resolve well takes back most of any change in a signal, so the two are added draw by
+    draw. The sampler knows the signals' moments better than these few draws do, and the difference corrects the sum.
+    """
+    moments, errors = posterior.chain_moments.astype(float), np.zeros(len(axes.columns))
     (num_chains, num_draws), variances = given.scale.shape[:2], (given.sigma * given.scale) ** 2
+    _, signal_mean, signal_square = moments.mean(axis=0)
+    gap = signal_mean - given.signals.astype(float).mean(axis=0)
+    taken = np.mean(given.scale**2 * given.weights, axis=(0, 1))
     learned = np.mean(variances * given.scale**2 * given.weights, axis=(0, 1))
+    gap -= product(taken * product(gap, axes.columns), axes.columns.T)
     present, signals = given.scale[..., 0] > 0, given.signals.tocsc()
     pulls = given.pulls[present]
     for block in block_slices(max(given.scale.size, len(axes.spectrum)), len(errors), BLOCK_VALUES):
@@ -97,14 +109,16 @@ def _moments(sparse: np.ndarray, given: _Conditional, axes: Axes) -> tuple[np.nd
         means = np.zeros((num_chains, num_draws, len(columns)))
         if present.any():
             means[present] = product(pulls, columns.T)
-        own = signals[:, block].toarray().reshape(means.shape)
-        mean, signal = means.mean(axis=1), sparse[:, 1, block]
-        covariance = np.mean((own - own.mean(axis=(0, 1))) * means, axis=(0, 1))
-        spread = variances.mean() - product(learned, columns.T**2)
-        moments[:, 1, block] += mean
-        moments[:, 2, block] += np.mean(means**2, axis=1) + spread + 2 * (covariance + signal * mean)
-        batches = np.concatenate([part.mean(axis=1) for part in np.array_split(means, min(num_draws, 4), axis=1)])
-        errors[block] = batches.std(axis=0, ddof=1) / np.sqrt(len(batches))
+        own = signals[:, block].toarray().reshape(means.shape).astype(float)
+        taken_back, known = product(np.array([taken, learned]), columns.T**2)
+        correction = (1 - taken_back) ** 2 * (signal_square[block] - signal_mean[block] ** 2 - own.var(axis=(0, 1)))
+        variance = variances.mean() - known + np.maximum(0, (own + means).var(axis=(0, 1)) + correction)
+        moments[:, 1, block] = mean = (own + means).mean(axis=(0, 1)) + gap[block]
+        moments[:, 2, block] = mean**2 + variance
+        parts = np.array_split(means + taken_back * own, min(num_draws, 4), axis=1)
+        batches = np.concatenate([part.mean(axis=1) for part in parts])
+        error = batches.std(axis=0, ddof=1) / np.sqrt(len(batches))
+        errors[block] = np.hypot(error, (1 - taken_back) * posterior.effect_errors[block])
     return moments, errors
 
 
@@ -121,9 +135,31 @@ def _draw_all(given: _Conditional, axes: Axes, rng: np.random.Generator) -> np.n
 
 
 def _draw_leading(posterior: Posterior, given: _Conditional, axes: Axes, rng: np.random.Generator) -> np.ndarray:
-    """Each leading variant's background effect (chain, draw, leading), from the latest conditional before that draw."""
-    columns = axes.columns[posterior.leading].T
-    means = product(given.pulls, columns)
-    spreads = given.sigma * given.scale * np.sqrt((1 - given.scale**2 * product(given.weights, columns**2)).clip(0))
-    latest = np.minimum(np.arange(posterior.draws["pve"].shape[1]) // posterior.predictor_stride, means.shape[1] - 1)
-    return rng.normal(means[:, latest], spreads[:, latest])
+    """Each leading variant's background effect (chain, draw, leading), given that draw's signals.
+
+    Liabilities are the latest that were drawn before it.
+    """
+    draws, columns = posterior.draws, axes.columns[posterior.leading].T
+    effects = np.zeros((*draws["pve"].shape, len(posterior.leading)))
+    present = np.argwhere(draws["background_scale"] > 0)
+    for block in block_slices(len(axes.spectrum), len(present), BLOCK_VALUES):
+        chain, draw = present[block].T
+        scale, sigma = draws["background_scale"][chain, draw, None], _sigma(draws)[chain, draw, None]
+        target = given.target[chain, np.minimum(draw // posterior.predictor_stride, given.target.shape[1] - 1)]
+        residual = target - _signals(draws, np.s_[chain, draw], axes) @ axes.columns
+        taken = scale**2 / (1 + scale**2 * axes.spectrum)
+        spreads = sigma * scale * np.sqrt((1 - product(taken, columns**2)).clip(0))
+        effects[chain, draw] = rng.normal(product(taken * residual, columns), spreads)
+    return effects
+
+
+def _sigma(draws: dict[str, np.ndarray]) -> np.ndarray:
+    return draws.get("sigma", np.ones(draws["pve"].shape))
+
+
+def _signals(draws: dict[str, np.ndarray], chosen: tuple, axes: Axes) -> csr_array:
+    """The effects (chosen draw, variant) of the included variants."""
+    width = draws["model_variants"].shape[-1]
+    variants, effects = (draws[name][chosen].reshape(-1, width) for name in ("model_variants", "model_effects"))
+    places = np.nonzero(variants >= 0)[0], variants[variants >= 0]
+    return csr_array((effects[variants >= 0].astype(axes.columns.dtype), places), (len(variants), len(axes.columns)))

@@ -16,14 +16,14 @@ from priorzoo.inference.polygenic.kinship import (
     kinship_from_markers,
     kinship_from_matrix,
     marker_design,
+    mixed_scan,
 )
 from priorzoo.inference.polygenic.scan import Scan
 from priorzoo.inference.results.marginal import case_control_z
 from priorzoo.inference.setup import Setup, set_up
 from priorzoo.inference.square_root import scores_of
 from priorzoo.inputs.data import Data
-from priorzoo.inputs.genotypes import block_slices
-from priorzoo.inputs.machine.threads import map_blocks, one_thread
+from priorzoo.inputs.machine.threads import one_thread
 from priorzoo.inputs.selection.loci import restricted
 from priorzoo.inputs.selection.regions import respell
 from priorzoo.inputs.selection.relatives import MOST_VARIANTS
@@ -47,10 +47,10 @@ def scan_genome(data: Data, wants_z: bool = True) -> tuple[np.ndarray, Relatedne
     problem, kinship = setup.problem, _kinship(data, setup.problem)
     short = kinship.beside(shortlist(problem, learns_sigma=True), problem)
     evidence = weigh_background(short)
-    scan = _mixed(setup, kinship, evidence.odds)
+    scan = mixed_scan(setup, kinship, evidence.odds)
     if _leaks(scan, problem, kinship, evidence.odds, chromosomes):
         evidence = max(evidence, weigh_background(short, signals=False))
-        scan = _mixed(setup, kinship, evidence.odds)
+        scan = mixed_scan(setup, kinship, evidence.odds)
     kinship = kinship if evidence.odds else kinship._replace(vectors=kinship.vectors[:0], spectrum=kinship.spectrum[:0])
     return _calibrated(scan, problem, data.binary), Relatedness(kinship, evidence)
 
@@ -67,22 +67,6 @@ def _kinship(data: Data, problem: Problem) -> Kinship:
         return kinship_from_matrix(data.kinship, problem.basis)
     design = problem.design if data.markers is None else marker_design(data, problem, slice(None))
     return kinship_from_markers(axes.thin(design, MOST_VARIANTS), problem.degrees_of_freedom, quick=False)
-
-
-def _mixed(setup: Setup, kinship: Kinship, odds: float) -> Scan:
-    """A block at a time, so that the coordinates of a genome are never held."""
-    design, plain = setup.problem.design, Scan.of(setup.problem, setup.scores)
-    if not odds:
-        return plain
-    trait, shares = axes.product(setup.problem.linear_trait(), kinship.vectors.T), shares_of(odds, kinship.spectrum)
-
-    def adjust(block: slice) -> Scan:
-        part = Scan(plain.scores[block], plain.norms[block], plain.total)
-        return part.less(axes.product(design.dense(block), kinship.vectors.T), trait, shares)
-
-    parts = list(map_blocks(adjust, block_slices(design.num_rows, len(design.codes), axes.BLOCK_VALUES // 4)))
-    scores, norms = (np.concatenate([part[field] for part in parts]) for field in range(2))
-    return parts[0]._replace(scores=scores, norms=norms)
 
 
 def _leaks(scan: Scan, problem: Problem, kinship: Kinship, odds: float, chromosomes: np.ndarray) -> bool:
@@ -104,5 +88,4 @@ def _leaks(scan: Scan, problem: Problem, kinship: Kinship, odds: float, chromoso
 
 
 def _calibrated(scan: Scan, problem: Problem, binary: bool) -> np.ndarray:
-    z = scan.standardised(problem.degrees_of_freedom)
-    return case_control_z(problem, z) if binary else z
+    return case_control_z(problem, scan) if binary else scan.standardised(problem.degrees_of_freedom)

@@ -18,12 +18,14 @@ from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.two_group.background import combination, coordinates_along
 from priorzoo.inference.polygenic import axes
 from priorzoo.inference.polygenic.evidence import Evidence, Shortlist, shares_of, shortlist, weigh_background
+from priorzoo.inference.polygenic.scan import Scan
 from priorzoo.inference.posterior import Posterior
 from priorzoo.inference.setup import Setup, first_guide, make_design, probit_information
 from priorzoo.inference.square_root import fitted_values, kept_for_latest, scores_of
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.genotypes import allocate, block_slices
+from priorzoo.inputs.machine.threads import map_blocks
 from priorzoo.models.predictors import Array
 
 MOST_LIABILITY_HERITABILITY = 0.9
@@ -58,6 +60,10 @@ class Whitening(NamedTuple):
 
     vectors: Array
     roots: Array
+
+    @classmethod
+    def of(cls, kinship: Kinship, odds: float) -> "Whitening":
+        return cls(kinship.vectors, np.sqrt(1 - shares_of(odds, kinship.spectrum)))
 
     def whiten_rows(self, values: np.ndarray) -> np.ndarray:
         """(..., sample), in NumPy."""
@@ -125,6 +131,22 @@ def outside_relatedness(data: Data, problem: Problem, learns_sigma: bool, quick:
     return Relatedness(kinship, weigh_background(kinship.beside(shortlist(problem, learns_sigma), problem)))
 
 
+def mixed_scan(setup: Setup, kinship: Kinship, odds: float) -> Scan:
+    """A block at a time, so that the coordinates of a genome are never held."""
+    design, plain = setup.problem.design, Scan.of(setup.problem, setup.scores)
+    if not odds:
+        return plain
+    trait, shares = axes.product(setup.problem.linear_trait(), kinship.vectors.T), shares_of(odds, kinship.spectrum)
+
+    def adjust(block: slice) -> Scan:
+        part = Scan(plain.scores[block], plain.norms[block], plain.total)
+        return part.less(axes.product(design.dense(block), kinship.vectors.T), trait, shares)
+
+    parts = list(map_blocks(adjust, block_slices(design.num_rows, len(design.codes), axes.BLOCK_VALUES // 4)))
+    scores, norms = (np.concatenate([part[field] for part in parts]) for field in range(2))
+    return parts[0]._replace(scores=scores, norms=norms)
+
+
 def odds_for(data: Data, evidence: Evidence) -> float:
     """On the model's scale, which for cases and controls is the liability. Their evidence is of the 0/1 values."""
     if not data.binary:
@@ -133,10 +155,9 @@ def odds_for(data: Data, evidence: Evidence) -> float:
     return heritability / (1 - heritability)
 
 
-def whitened(setup: Setup, kinship: Kinship, odds: float, binary: bool) -> Setup:
+def whitened(setup: Setup, whitening: Whitening, binary: bool) -> Setup:
     """The study with independent noise. A binary trait stays as it is, and its sampler whitens the liabilities."""
     problem, design = setup.problem, setup.problem.design
-    whitening = Whitening(kinship.vectors, np.sqrt(1 - shares_of(odds, kinship.spectrum)))
     codes = allocate(len(design.codes), design.num_rows, np.float64)
     for block in block_slices(design.num_rows, len(codes), axes.BLOCK_VALUES):
         codes[block] = whitening.whiten_rows(design.dense(block))
@@ -151,10 +172,12 @@ def whitened(setup: Setup, kinship: Kinship, odds: float, binary: bool) -> Setup
     return replace(setup, problem=problem._replace(guide=guide, leading=leading), scores=scores)
 
 
-def unwhitened(posterior: Posterior, given: Problem, seen: Problem, shared: float, counts_shared: bool) -> Posterior:
-    """A posterior of the whitened problem `seen`, in terms of the `given` one.
+def with_whole_pve(
+    posterior: Posterior, given: Problem, seen: Problem, shared: float, counts_shared: bool
+) -> Posterior:
+    """A posterior of the whitened problem `seen`, with the PVE of the `given` one.
 
-    A linear predictor gains what a sample's relatives say of it. The PVE is of all the trait's variance, which includes
+    That PVE is of all the trait's variance, which includes
     the part that is `shared` (in units of sigma^2), and is that of the variants alone unless it `counts_shared`.
     Whitening shrinks the genetic values by much the same factor in every draw, so a few draws give that factor.
     """
@@ -163,5 +186,16 @@ def unwhitened(posterior: Posterior, given: Problem, seen: Problem, shared: floa
     factor = before / after if after else given.design.norms.sum() / seen.design.norms.sum()
     explained = factor * draws["pve"] / (1 - draws["pve"])
     draws["pve"] = (explained + counts_shared * shared) / (explained + shared + 1)
-    draws["linear_predictor"] = (draws["linear_predictor"] + (given.trait - seen.trait)).astype(np.float32)
     return replace(posterior, draws=draws)
+
+
+def given_relatives(posterior: Posterior, given: Problem, seen: Problem, whitening: Whitening) -> Posterior:
+    """With each sample's mean and spread given all the others, for a continuous trait.
+
+    Leaving one sample out needs those where the noise is not independent (Bürkner, Gabry and Vehtari 2021, Comput Stat
+    36:1243).
+    """
+    precisions = 1 - np.einsum("a,as,as->s", 1 - whitening.roots**2, whitening.vectors, whitening.vectors)
+    predictor = given.trait - whitening.whiten_rows(seen.trait - posterior.draws["linear_predictor"]) / precisions
+    draws = posterior.draws | {"linear_predictor": predictor.astype(np.float32)}
+    return replace(posterior, draws=draws, spreads=precisions**-0.5)

@@ -9,11 +9,14 @@ from priorzoo.inference.polygenic.axes import axes_of, is_small
 from priorzoo.inference.polygenic.evidence import along_own_axes, shortlist, weigh_background
 from priorzoo.inference.polygenic.kinship import (
     Relatedness,
+    Whitening,
+    given_relatives,
     kinship_from_markers,
+    mixed_scan,
     odds_for,
     outside_relatedness,
-    unwhitened,
     whitened,
+    with_whole_pve,
 )
 from priorzoo.inference.polygenic.scan import Scan
 from priorzoo.inference.posterior import Posterior
@@ -31,12 +34,13 @@ def allowing_for_structure(
 
     A prior with no background stays as its paper defines it, unless a kinship matrix was given. It is only checked.
     """
-    problem, seen, structure = setup.problem, setup, {}
+    problem, structure, whitening = setup.problem, {}, None
     is_allowed_for = bool(prior.polygenic) or "kinship" in data.record
     if related := outside_relatedness(data, problem, learns_sigma, quick=not is_allowed_for):
         structure["kinship"] = _outside_kinship(data, related, is_allowed_for)
         if structure["kinship"]["variance"]:
-            seen = whitened(setup, related.kinship, odds_for(data, related.evidence), data.binary)
+            whitening = Whitening.of(related.kinship, odds_for(data, related.evidence))
+    seen = whitened(setup, whitening, data.binary) if whitening else setup
     posterior, method = run(seen)
     is_modelled = bool(prior.polygenic) or prior.is_polygenic
     structure["background"] = _own_background(posterior, seen.problem, is_modelled, learns_sigma)
@@ -45,10 +49,14 @@ def allowing_for_structure(
     is_locus = isinstance(prior, TwoGroup) and prior.size_limit() is not None
     scan = posterior.scan if posterior.scan and not is_locus and is_modelled else Scan.of(seen.problem, seen.scores)
     left_out = ["the offset"] * (data.offsets is not None)
-    if seen is not setup:
+    if related and whitening:
         is_region = "region" in data.record["filters"] or data.relatedness is not None
-        posterior = unwhitened(posterior, problem, seen.problem, structure["kinship"]["variance"], not is_region)
-        scan, left_out = scan._replace(is_mixed=True), [*left_out, "the part that follows kinship"]
+        posterior = with_whole_pve(posterior, problem, seen.problem, structure["kinship"]["variance"], not is_region)
+        if data.binary:
+            scan = mixed_scan(setup, related.kinship, related.evidence.odds)
+        else:
+            posterior, scan = given_relatives(posterior, problem, seen.problem, whitening), scan._replace(is_mixed=True)
+        left_out.append("the part that follows kinship")
     gained = {"structure": structure, "prediction_leaves_out": left_out}
     return replace(posterior, scan=scan), method, gained
 

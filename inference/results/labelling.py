@@ -90,7 +90,7 @@ def _residual_z(posterior: Posterior, data: Data, setup: Setup) -> np.ndarray:
         sign = 2 * data.trait - 1
         residuals = sign * np.exp(-(predictor**2 + np.log(2 * np.pi)) / 2 - log_ndtr(sign * predictor))
     else:
-        residuals = (problem.trait - predictor) / _sigma_of_predictors(posterior)
+        residuals = (problem.trait - predictor) / _sigma_of_predictors(posterior) / posterior.spreads**2
     residual = residuals.mean(axis=(0, 1))
     residual -= problem.basis @ residual @ problem.basis
     return scores_of(problem._replace(trait=residual)) / np.sqrt(problem.design.norms)
@@ -173,13 +173,15 @@ def _pointwise(posterior: Posterior, data: Data, setup: Setup, seed: int) -> dic
         # The chains integrate the covariate effects out, so they are drawn here.
         noise = np.random.default_rng(seed).standard_normal((*predictor.shape[:2], len(basis)))
         predictor = setup.trait_scale * predictor.astype(float) + (basis @ data.trait + sigma * noise) @ basis
+        sigma = sigma * posterior.spreads
         log_likelihood = -(((data.trait - predictor) / sigma) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * sigma)
+    spreads = {"spread": ("sample", posterior.spreads)} if np.ndim(posterior.spreads) else {}
     samples = {"sample": data.samples.to_numpy(str)}
     dims, coords = ("chain", "draw", "sample"), {"chain": np.arange(len(predictor)), "draw": draw, **samples}
     return {
         "observed_data": xr.Dataset({"trait": ("sample", data.trait)}, samples),
         "log_likelihood": xr.Dataset({"trait": (dims, log_likelihood.astype(np.float32))}, coords),
-        "linear_predictor": xr.Dataset({"trait": (dims, predictor)}, coords),
+        "linear_predictor": xr.Dataset({"trait": (dims, predictor), **spreads}, coords),
     }
 
 
@@ -195,12 +197,14 @@ def _for_prediction(mean: np.ndarray, posterior: Posterior, data: Data, setup: S
     scaled = np.multiply(draws, setup.effect_scales, out=np.empty(draws.shape, np.float32))
     has_intercept = len(setup.problem.basis) > len(design.covariates)
     intercept = has_intercept * trait.mean() - slopes @ covariates.mean(axis=0) + products[:, -1]
+    own = data.covariates.shape[1]  # an offset comes after those
     return xr.Dataset(
         {
+            "offset_variance": np.var(covariates[:, own:] @ slopes[0, own:]),
             "mean": ("variant", design.means),
             "variance": ("variant", data.genotypes.variances),
             "effect_draws": (("effect_draw", "variant"), scaled),
-            "covariate_effects": (("mean_and_draw", "covariate"), slopes[:, : data.covariates.shape[1]]),
+            "covariate_effects": (("mean_and_draw", "covariate"), slopes[:, :own]),
             "intercept": ("mean_and_draw", intercept),
         }
     )

@@ -9,6 +9,7 @@ from priorzoo.inference.polygenic.scan import Scan
 from priorzoo.inference.setup import Setup
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.genotypes import block_slices
+from priorzoo.inputs.machine.threads import map_blocks
 from priorzoo.inputs.saddlepoint import NORMAL_RANGE, saddlepoint_z
 
 NEWTON_STEPS = 25
@@ -25,7 +26,7 @@ def marginal_scan(data: Data, setup: Setup, scan: Scan | None = None) -> pd.Data
     effect, error = scan.regress(freedom)
     z = effect / error
     if data.binary:
-        z = case_control_z(problem, scan.standardised(freedom))
+        z = case_control_z(problem, scan)
     p_value = 2 * ndtr(-abs(z)) if data.binary else 2 * stdtr(freedom - 1, -abs(z))
     scales = setup.effect_scales
     table = data.variants[["variant"]].assign(
@@ -34,16 +35,29 @@ def marginal_scan(data: Data, setup: Setup, scan: Scan | None = None) -> pd.Data
     return table.assign(unadjusted_z=np.divide(*plain.regress(freedom))) if scan.is_mixed else table
 
 
-def case_control_z(problem: Problem, z: np.ndarray) -> np.ndarray:
-    """Standardised scores (variant,) as the normal deviates that have the same tails under the covariates' model."""
-    risks, basis, calibrated = _null_risks(problem), problem.basis, z.copy()
-    weights, far = risks * (1 - risks), np.flatnonzero(np.abs(z) >= NORMAL_RANGE)
+def case_control_z(problem: Problem, scan: Scan) -> np.ndarray:
+    """Logistic score tests (variant,), as the normal deviates that have the same tails under the covariates' model.
+
+    A mixed model's z is of the 0/1 values, and is first corrected for the samples' unequal variances.
+    """
+    risks, basis = _null_risks(problem), problem.basis
+    weights, z = risks * (1 - risks), scan.standardised(problem.degrees_of_freedom)
     projection = np.linalg.solve((basis * weights) @ basis.T, basis * weights)
-    for block in block_slices(len(risks), len(far)):
-        columns = problem.design.dense(far[block])
-        columns -= columns @ projection.T @ basis
-        calibrated[far[block]] = saddlepoint_z(columns, risks, z[far[block]] * np.sqrt(columns**2 @ weights))
-    return calibrated
+
+    def calibrate(variants: np.ndarray) -> np.ndarray:
+        columns = problem.design.dense(variants)
+        if scan.is_mixed:
+            scores = z[variants] * np.sqrt(weights.mean() * problem.design.norms[variants])
+        else:
+            columns -= columns @ projection.T @ basis
+            scores = columns @ (problem.trait - risks)
+        return saddlepoint_z(columns, risks, scores)
+
+    # With no covariates all risks are equal, and only the tails need a look at the genotypes.
+    chosen = np.flatnonzero((np.abs(z) >= NORMAL_RANGE) | (len(basis) > 1))
+    parts = map_blocks(calibrate, [chosen[block] for block in block_slices(len(risks), len(chosen))])
+    z[chosen] = np.concatenate([np.zeros(0), *parts])
+    return z
 
 
 def _null_risks(problem: Problem) -> np.ndarray:

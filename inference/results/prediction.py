@@ -29,9 +29,11 @@ def predict(
     values = aligned.dot(effects.T) + covariates @ details["covariate_effects"].values.T + details["intercept"].values
     mean, variance = values[:, 0], values[:, 1:].var(axis=1, ddof=1)
     sides, num_samples = ndtri([0.025, 0.975]), summary["data"]["samples"]["kept"]
-    # New samples are not in the kinship matrix, so what relatives share is part of their noise.
+    # New samples are in no kinship matrix and have no offset, so what those explain is part of their noise.
     shared = summary.get("structure", {}).get("kinship", {}).get("variance", 0)
+    offset = float(details.get("offset_variance", 0))
     if summary["data"]["trait"]["binary"]:
+        shared += offset
         variance += np.pi / 2 / num_samples  # of the intercept, at its smallest
         ends = [(mean + side * np.sqrt(variance)) / np.sqrt(1 + shared) for side in sides]
         columns = ndtr([mean / np.sqrt(1 + shared + variance), *ends])
@@ -39,7 +41,7 @@ def predict(
         sigma = summary["known_sigma"] or summary["sigma"]["mean"]
         if "ld" in summary["data"]:
             sigma = summary["data"]["trait_sd"] * np.sqrt(1 - summary["pve"]["mean"])
-        variance += sigma**2 * (1 + shared + (summary["intercept"] + len(layout["covariates"])) / num_samples)
+        variance += offset + sigma**2 * (1 + shared + (summary["intercept"] + len(layout["covariates"])) / num_samples)
         columns = np.array([mean, *(mean + side * np.sqrt(variance) for side in sides)])
         if way_back := layout.get("normal_scores"):
             columns = to_trait_scale(way_back, covariates, columns)

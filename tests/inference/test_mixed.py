@@ -59,6 +59,19 @@ def test_the_default_fine_mapping_agrees_with_enumeration(seed):
     assert_matches(fit, *oracles.enumerate_mixed(X, y, SIZES, slab_variances(3), ODDS, covariate))
 
 
+@pytest.mark.parametrize("analysis", [pz.fit, pz.finemap])
+def test_effects_are_those_of_least_squares_where_the_samples_are_many(analysis):
+    """Each effect is then well known, and how it splits into signal and background is not."""
+    rng = np.random.default_rng(0)
+    X = rng.binomial(2, 0.3, (20_000, 30))
+    y = X @ rng.normal(0, 0.2, 30) + rng.normal(size=20_000)
+    fit, (centred, _) = analysis(pz.Data(X, y)), oracles.project_out(X)
+    estimates, errors = np.linalg.lstsq(centred, y)[0], np.sqrt(np.linalg.inv(centred.T @ centred).diagonal())
+    assert np.all(abs(fit.variants["effect"] - estimates) < 0.3 * errors)
+    np.testing.assert_allclose(fit.variants["effect_sd"], errors, rtol=0.05)
+    np.testing.assert_allclose(fit.draws["posterior"]["effect"].std(("chain", "draw")), errors, rtol=0.12)
+
+
 def test_a_background_of_leading_axes_agrees_with_enumeration(monkeypatch):
     X, y, covariate = study(0)
     monkeypatch.setattr(axes, "MOST_AXES", COUNT - 1)

@@ -78,6 +78,24 @@ def test_a_scan_of_cases_has_the_exact_tail_of_a_rare_variant():
     assert stats.binom.sf(2, 10, 0.01) < p_value / 2 < stats.binom.sf(1, 10, 0.01)
 
 
+def test_a_scan_of_cases_allows_for_a_covariate_that_changes_the_risk():
+    rng, population = np.random.default_rng(0), np.arange(2000) % 2
+    X = rng.binomial(2, np.array([0.3, 0.01])[population, None], (2000, 1000))
+    data = pz.Data(X, (rng.random(2000) < np.array([0.3, 0.02])[population]).astype(int), population)
+    assert marginal_scan(data, set_up(data, True, True, None))["z"].var() == pytest.approx(1, abs=4 * (2 / 1000) ** 0.5)
+
+
+def test_leaving_a_sample_out_conditions_on_its_relatives_alone():
+    rng, pair = np.random.default_rng(0), np.arange(NUM_SAMPLES) // 2
+    kinship, X = np.equal.outer(pair, pair).astype(float), rng.binomial(2, 0.4, (NUM_SAMPLES, EACH))
+    y = 1.5 * rng.normal(size=NUM_SAMPLES)[pair] + rng.normal(size=NUM_SAMPLES)
+    fit = pz.finemap(pz.Data(X, y, kinship=kinship))
+    share, samples = fit.summary["structure"]["kinship"]["heritability"], pz.diagnose(fit).tables["samples"]
+    exact = stats.norm(y.mean() + share * (y[np.arange(NUM_SAMPLES) ^ 1] - y.mean()), y.std() * np.sqrt(1 - share**2))
+    assert np.std(samples["prediction"] - exact.mean()) < 0.1 * y.std()
+    assert samples["elpd"].mean() == pytest.approx(exact.logpdf(y).mean(), abs=0.03)
+
+
 def test_an_offset_is_a_covariate_that_a_prediction_leaves_out(families):
     X, y, shared = families
     offset = pd.DataFrame({"1": 0 * shared + np.arange(NUM_SAMPLES), "2": 3 * shared}, SAMPLES)
@@ -85,7 +103,8 @@ def test_an_offset_is_a_covariate_that_a_prediction_leaves_out(families):
     same = pz.finemap(pz.Data(X[:, EACH : 2 * EACH], y, shared))
     assert_allclose(fit.marginal["z"], same.marginal["z"], atol=1e-8)
     assert (set_members(fit), fit.summary["prediction_leaves_out"]) == ([{"v70"}], ["the offset"])
-    predicted = fit.predict(pd.DataFrame(X, SAMPLES, VARIANTS["variant"]))["prediction"]
+    predicted, lower, upper = fit.predict(pd.DataFrame(X, SAMPLES, VARIANTS["variant"])).to_numpy().T
+    assert np.mean((lower < y) & (y < upper)) > 0.9
     assert_allclose(predicted.mean(), y.mean())
     assert np.corrcoef(predicted, X[:, 70])[0, 1] > 0.99
     with pytest.raises(pz.InputError, match="one chromosome at a time"):
