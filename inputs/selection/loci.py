@@ -19,6 +19,7 @@ from priorzoo.inputs.files.tables import columns_left_out
 from priorzoo.inputs.genotypes import Genotypes, centre, observed_means
 from priorzoo.inputs.labels import tally
 from priorzoo.inputs.selection.filters import Filters
+from priorzoo.inputs.summary.cases import recalibrated
 from priorzoo.inputs.summary.data import SummaryData
 from priorzoo.inputs.summary.joining import match_panel, open_ld
 from priorzoo.inputs.summary.statistics import COLUMNS, as_statistics
@@ -58,7 +59,9 @@ class GenomeStatistics:
             raise InputError("Many loci need a reference panel's genotypes as their LD, not one matrix.")
         table = match_panel(as_statistics(statistics, columns), panel)
         table = table[chosen.in_region(table, table.attrs["path"])]
-        self.variants, self.trait_name = table.reset_index(drop=True), trait_name
+        # The scan needs calibrated z-scores. Each locus calibrates its own, with the panel's frequencies too.
+        self._given = table.reset_index(drop=True)
+        self.variants, self.trait_name = recalibrated(self._given), trait_name
         self._panel, self._rows = panel, chosen.kept_samples(panel)
         codata, usable = read_codata(groups, annotations), (self.variants["reason"] == "").to_numpy()
         self.record = {
@@ -85,7 +88,7 @@ class GenomeStatistics:
         return centre(codes, observed_means(codes)) * own["sign"].to_numpy()[:, None]
 
     def locus(self, rows: np.ndarray) -> Piece:
-        own = self.variants.iloc[rows].reset_index(drop=True)
+        own = self._given.iloc[rows].reset_index(drop=True)
         table, columns = own[COLUMNS], np.unique(own["column"][own["reason"] == ""])
         table.attrs = self.variants.attrs | {"strands_differ": bool(self.variants["other_strand"].any())}
         codes = self._panel.read(self._rows, columns)

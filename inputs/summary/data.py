@@ -17,12 +17,14 @@ from priorzoo.inputs.genotypes import Genotypes, allocate
 from priorzoo.inputs.labels import tally
 from priorzoo.inputs.machine.threads import one_thread
 from priorzoo.inputs.selection.filters import OUTSIDE, Filters
+from priorzoo.inputs.summary.cases import effect_scale, recalibrated
 from priorzoo.inputs.summary.joining import Linkage, from_matrix, from_panel, leave_out, match_panel, open_ld
+from priorzoo.inputs.summary.quality import candidate_qualities
 from priorzoo.inputs.summary.reconcile import Reconciled, reconcile
 from priorzoo.inputs.summary.statistics import as_statistics
 
 FEWEST_SAMPLES, MOST_SAMPLES = 10, 10**9
-LEAST_SAMPLE_SHARE = 0.67  # of the 90th percentile, as in LD score regression
+LEAST_INFO = 0.01  # a quality that was rounded to zero counts as this
 SET_ASIDE = "z set aside"
 
 
@@ -62,15 +64,18 @@ class SummaryData(Data):
         table, ld, chosen = as_statistics(statistics, columns).copy(), open_ld(ld), Filters(**filters)
         where = table.attrs["path"]
         table, inside = _filtered(table, ld, chosen)
-        self._size = _sample_size(table, n)
+        leave_out(table, table["n"] < FEWEST_SAMPLES, "tested in too few samples")
         _require_some(table)
         with one_thread():
             linkage = from_panel(table, ld, chosen) if isinstance(ld, Source) else from_matrix(table, ld, inside)
         _require_some(table)
+        self._size = _sample_size(table, n)
         codata = read_codata(groups, annotations)
 
         kept = (table["reason"] == "").to_numpy()
-        own = table[kept].reset_index(drop=True)
+        table["frequency"] = table["frequency"].fillna(pd.Series(linkage.frequencies, table.index[kept]))
+        calibrated = recalibrated(table[inside])
+        own = calibrated[kept[inside]].reset_index(drop=True)
         self.variants, self.trait_name, self.binary, self.coding = own[VARIANT_COLUMNS], trait_name, False, "additive"
         self.dropped_variants = table.loc[~kept & inside, ["variant", "reason"]].reset_index(drop=True)
         self.layout = {"covariate_levels": {}, "covariates": [], "dropped_columns": [], "swapped_variants": []}
@@ -82,14 +87,18 @@ class SummaryData(Data):
             "covariates": {"kept": [], "dropped": {}},
             "variants": tally(table["reason"].tolist()),
             "columns_left_out": columns_left_out(ld, *codata.values()),
+            "saddlepoint": not calibrated["z"].equals(table["z"][inside]),
         }
+        shares = (own["n"] / own["n"].max()).fillna(1).to_numpy()
+        qualities = candidate_qualities(shares, own["info"].fillna(1).clip(lower=LEAST_INFO).to_numpy())
         # z is taken for a t statistic, which makes this exact for least squares.
-        shrinkage = np.sqrt(self._size / (own["z"].to_numpy() ** 2 + self._size - 2))
+        z, sizes = own["z"].to_numpy(), np.maximum(shares * self._size, FEWEST_SAMPLES)
+        shrinkage = np.sqrt(sizes / (z**2 + sizes - 2))
         with one_thread():
-            found = reconcile(own["z"].to_numpy() * shrinkage, linkage, self._size, own["variant"].to_numpy(), where)
+            found = reconcile(z * shrinkage, linkage, qualities, self._size, own["variant"].to_numpy(), where)
         self._set_design(own, linkage, found, shrinkage)
         self._set_findings(own, linkage, found, shrinkage)
-        self.left_out = _left_out(table, inside, found.stray)
+        self.left_out = _left_out(calibrated, found.stray)
         listed = Source(where, pd.Index([]), table[VARIANT_COLUMNS], np.float64, _no_genotypes)
         self.source = replace(listed, variants_named=table.attrs["named"])
         self._set_codata(kept=kept, **codata)
@@ -105,13 +114,14 @@ class SummaryData(Data):
 
     def _set_design(self, own: pd.DataFrame, linkage: Linkage, found: Reconciled, shrinkage: np.ndarray) -> None:
         """Scale the design so that effects come out per allele, in the units of the given effects, where it can."""
-        frequencies = own["frequency"].fillna(pd.Series(linkage.frequencies)).to_numpy()
+        frequencies = own["frequency"].to_numpy()
         variances = np.where(np.isnan(linkage.variances), 2 * frequencies * (1 - frequencies), linkage.variances)
         known = bool((variances > 0).all())
-        ratios = shrinkage / (own["se"].to_numpy() * self._size**0.5)  # of the genotype's spread to the trait's
+        # These are the ratios of each genotype's spread to the trait's.
+        ratios = shrinkage / (own["se"].to_numpy() * found.attenuation * self._size**0.5)
         if np.isfinite(ratios).all() and (ratios > 0).all():
             self.trait_scale = float(np.median(np.sqrt(variances) / ratios)) if known else 1.0
-            spreads, units = ratios * self.trait_scale, "trait units per allele"
+            spreads, units = ratios * self.trait_scale, f"{effect_scale(own) or 'trait units'} per allele"
         else:
             self.trait_scale, spreads = 1.0, np.sqrt(variances) if known else np.ones(len(own))
             step = "allele" if known else "standard deviation of the genotype"
@@ -163,22 +173,21 @@ def _filtered(table: pd.DataFrame, ld: Source | pd.DataFrame, chosen: Filters) -
     return table, inside
 
 
-def _left_out(table: pd.DataFrame, inside: np.ndarray, stray: list[int]) -> pd.DataFrame:
+def _left_out(table: pd.DataFrame, stray: list[int]) -> pd.DataFrame:
     """`stray` counts among the rows that are kept."""
     listed = table[["variant", "chromosome", "position", "z", "reason"]].copy()
     listed.loc[table.index[table["reason"] == ""][stray], "reason"] = SET_ASIDE
     is_unused = ~listed["reason"].isin(["", "not an additive test"])
-    return listed[inside & is_unused & np.isfinite(listed["z"])].reset_index(drop=True)
+    return listed[is_unused & np.isfinite(listed["z"])].reset_index(drop=True)
 
 
 def _sample_size(table: pd.DataFrame, given: float | None) -> int:
-    """One n for the locus. Variants tested in far fewer samples have z-scores on another scale, and are left out."""
+    """That of the variants which were tested in the most samples."""
     where, sizes = table.attrs["path"], table["n"][table["reason"] == ""].dropna()
     if given is None and sizes.empty:
         raise InputError(f"The number of samples is needed, and {where} has no column for it. Give --n, or n=.")
     typical = sizes.quantile(0.9)
-    leave_out(table, table["n"] < LEAST_SAMPLE_SHARE * typical, "tested in too few samples")
-    size: Any = table["n"][table["reason"] == ""].median() if given is None else given
+    size: Any = sizes.max() if given is None else given
     if not (isinstance(size, Real) and FEWEST_SAMPLES <= float(size) <= MOST_SAMPLES):
         raise InputError(f"The number of samples must be from {FEWEST_SAMPLES} to {MOST_SAMPLES:,}, not {size}.")
     if given is not None and len(sizes) and not 0.5 < given / typical < 2:

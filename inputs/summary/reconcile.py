@@ -8,9 +8,10 @@ from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.labels import examples
 from priorzoo.inputs.summary.joining import Linkage
 from priorzoo.inputs.summary.noise import LOOSEST, TINY, Noise, deviance_without_ld, fit_noise, most_inflation
+from priorzoo.inputs.summary.quality import Quality
+from priorzoo.inputs.summary.spectrum import Basis, decompose, eigenbasis, linked_blocks
 from priorzoo.inputs.summary.suspects import FLIP, SIGNAL, STRAY, Search, Terms, signs_of
 
-MOST_REPAIR, MOST_MEAN_REPAIR = 0.25, 0.05  # PLINK skips missing calls pair by pair, which can need this much
 ROUNDING_RIDGES, LEAST_BORROWED_RIDGE, MOST_RIDGE = (1e-4, 0.05), 0.01, 0.3
 SMALLEST_PANEL = 60  # LD that errs more than that of so few samples would is not just borrowed, but wrong
 TYPICAL_PANEL = 200
@@ -20,14 +21,16 @@ MOST_SUSPECT_SHARE, MOST_SUSPECTS = 0.05, 60
 MOST_FAULT_SHARE, MOST_FAULTS_SOUGHT = 0.15, 12  # these count the harmless ones too
 EASY_RIDGE = 0.05
 NUM_ROUNDS = 4
+MOST_JUDGES = 500  # variants, on which the ways that quality may act are compared
 
 
 class Reconciled(NamedTuple):
-    """response = columns' b + noise of variance `inflation`, for effects b on the scale of z.
+    """response = columns' b + noise of variance `inflation`, for effects b on the scale of an unattenuated z.
 
     Attributes:
         columns: (variant, row), and `response` (row,).
         own_ld: whether the LD behaves as the study's own, so that the residual variance can be learned.
+        attenuation: (variant,) each z's share of the signal that a typed variant would show in all samples.
         expected: (variant,) each z as the others predict it.
         flipped, stray: the variants whose sign in the LD was reversed, and those whose own z was set aside.
     """
@@ -36,6 +39,7 @@ class Reconciled(NamedTuple):
     response: np.ndarray
     own_ld: bool
     inflation: float
+    attenuation: np.ndarray
     expected: np.ndarray
     flipped: list[int]
     stray: list[int]
@@ -51,66 +55,130 @@ class Diagnosis(NamedTuple):
     noise: Noise
     num_faults: int
 
+    def refit(self, most: Noise) -> Noise:
+        """The likeliest noise within these bounds."""
+        return fit_noise(self.search.basis.spectrum, self.search.residual(self.terms), most, self.noise)
 
-def reconcile(z: np.ndarray, linkage: Linkage, n: float, names: np.ndarray, where: str) -> Reconciled:
-    """`z` (variant,) is sqrt(n) times each variant's correlation with the trait."""
-    spectrum, axes, record = _decompose(linkage.correlations, where)
-    found = _diagnose(z, spectrum, axes, ~linkage.confirmed)
-    search, terms, noise = found.search, found.terms, found.noise
+
+def reconcile(
+    z: np.ndarray, linkage: Linkage, qualities: list[Quality], n: float, names: np.ndarray, where: str
+) -> Reconciled:
+    """`z` (variant,) is each variant's correlation with the trait, times the square root of its number of samples."""
+    unsure, panel_size = ~linkage.confirmed, linkage.record.get("samples")
+    basis, record = decompose(linkage.correlations, where)
+    rounding = float(np.clip(-2 * record["smallest_eigenvalue"], *ROUNDING_RIDGES))
+    unseen = _unseen_share(basis.spectrum, rounding)
+    quality = _likeliest_quality(z, linkage.correlations, qualities, unsure)
+    z = z / quality.attenuation
+    found = _diagnose(z, basis.with_quality(quality), unsure)
+
+    # Between unlinked variants a panel's correlations are all error, which adds up if there are many of them.
+    blocks = linked_blocks(linkage.correlations, panel_size or TYPICAL_PANEL)
+    is_split = False
+    if blocks.any() and found.noise.ridge > EASY_RIDGE:
+        basis = eigenbasis(linkage.correlations * (blocks == blocks[:, None]))
+        split = _diagnose(z, basis.with_quality(quality), unsure)
+        if is_split := split.cost < found.cost - CLEAR_DEVIANCE:
+            found = split
+
+    search, terms = found.search, found.terms
     flipped, stray, signals = (sorted(j for own, j in terms if own == kind) for kind in (FLIP, STRAY, SIGNAL))
-    signs, residual = signs_of(terms, len(z)), search.residual(terms)
+    signs, expected = signs_of(terms, len(z)), search.expected(terms) * quality.attenuation
     mended, among = (signs * z)[signals], linkage.correlations[np.ix_(signals, signals)]
     strength = float(mended @ np.linalg.solve(among + 0.05 * np.eye(len(signals)), mended))
-    strength = max(strength, np.max(np.delete(z, stray) ** 2, initial=0) / 1.05)
-
-    rounding = float(np.clip(-2 * record["smallest_eigenvalue"], *ROUNDING_RIDGES))
-    worst = Noise(
-        1.5 + strength / SMALLEST_PANEL, MOST_RIDGE + 1.5 * _unseen_share(spectrum, rounding), LOOSEST.background
-    )
-    if _is_widespread(found, residual, worst):
-        order = np.argsort(-np.abs(z - search.expected(terms)))
+    strength = max(strength, np.max(np.delete(z * quality.attenuation, stray) ** 2, initial=0) / 1.05)
+    if _is_widespread(found, strength, unseen, quality.attenuation):
+        order = np.argsort(-np.abs(z * quality.attenuation - expected))
         raise InputError(
             f"The z-scores in {where} contradict the LD throughout, most of all at {examples(names[order])}. Check "
             "that both list the variants in one order and count the same alleles, that the LD is r and not r², and "
             "that it comes from the same population."
         )
 
-    # In weak LD a panel's error looks just like many small effects, and it is the safer of the two to believe.
-    plain = fit_noise(spectrum, residual, worst._replace(background=TINY), noise)
-    noise = plain if plain.deviance < noise.deviance + CLEAR_DEVIANCE / 2 else noise
-    coordinates, panel_size = (signs * z) @ axes, linkage.record.get("samples", n)
-    exact = fit_noise(spectrum, residual, Noise(1, rounding, TINY if noise is plain else LOOSEST.background))
-    possible = not stray and panel_size >= 0.9 * n
+    spectrum, residual = search.basis.spectrum, search.residual(terms)
+    noise = _likeliest_noise(found, strength, unseen, panel_size)
+    exact = fit_noise(
+        spectrum, residual, Noise(1, rounding, LOOSEST.background if noise.background > 2 * TINY else TINY)
+    )
+    possible = not stray and not is_split and (panel_size or n) >= 0.9 * n
+    coordinates = (signs * z) @ search.basis.axes
     ridge = _own_ridge(spectrum, coordinates, residual, noise, exact, rounding, n) if possible else None
     own_ld, inflation = ridge is not None, 1.0
     if ridge is None:
         # A panel's sampling error alone adds this much, whether or not the locus has enough variants to show it.
-        least = 1 + strength * max(0, 1 / panel_size - 1 / n)
+        least = 1 + strength * max(0, 1 / (panel_size or n) - 1 / n)
         inflation = max(least, most_inflation(spectrum, residual, noise, 1 + strength / ASSUMED_PANEL))
         ridge = max(noise.ridge * noise.inflation / inflation, LEAST_BORROWED_RIDGE)
 
-    kept = spectrum > 10 * TINY
-    faults = axes[:, kept] / np.sqrt(spectrum[kept] + ridge)
-    columns, response = signs[:, None] * faults * spectrum[kept], coordinates[kept] / np.sqrt(spectrum[kept] + ridge)
+    columns, response = _whiten(search.basis, coordinates, ridge, stray)
+    record |= {"behaves_as_own": own_ld, "inflation": inflation, "ridge": ridge, "rank": len(response)}
+    record |= {"blocks": int(blocks.max()) + 1 if is_split else 1}
+    record |= {"weighted_by": list(quality.columns), "nesting": quality.nesting}
+    columns *= signs[:, None]
+    return Reconciled(columns, response, own_ld, inflation, quality.attenuation, expected, flipped, stray, record)
+
+
+def _whiten(basis: Basis, coordinates: np.ndarray, ridge: float, stray: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The columns (variant, row) and the response (row,), for z-scores with these coordinates (axis,)."""
+    kept = basis.spectrum > 10 * TINY
+    spreads = np.sqrt(basis.spectrum[kept] + ridge)
+    columns, response = basis.loadings[:, kept] / spreads, coordinates[kept] / spreads
     if stray:
         # Their own z is integrated out. They stay candidates, judged by their neighbours.
-        basis = np.linalg.qr(faults[stray].T)[0]
-        columns, response = columns - columns @ basis @ basis.T, response - basis @ (response @ basis)
-    record |= {"behaves_as_own": own_ld, "inflation": inflation, "ridge": ridge, "rank": int(kept.sum())}
-    return Reconciled(columns, response, own_ld, inflation, search.expected(terms), flipped, stray, record)
+        faults = np.linalg.qr((basis.axes[stray][:, kept] / spreads).T)[0]
+        columns, response = columns - columns @ faults @ faults.T, response - faults @ (response @ faults)
+    return columns, response
 
 
-def _is_widespread(found: Diagnosis, residual: np.ndarray, worst: Noise) -> bool:
-    """Whether the conflict is more than a few faults and the error of a panel, which is `worst` at most."""
-    z, noise, kinds = found.search.z, found.noise, [kind for kind, _ in found.terms if kind != SIGNAL]
+def _likeliest_quality(
+    z: np.ndarray, correlations: np.ndarray, qualities: list[Quality], unsure: np.ndarray
+) -> Quality:
+    """Judged on the variants in most LD with the associations, since that is where attenuation shows."""
+    if len(qualities) == 1:
+        return qualities[0]
+    near = np.argsort(-np.einsum("ij,ij,j->i", correlations, correlations, z**4), kind="stable")[:MOST_JUDGES]
+    basis = eigenbasis(correlations[np.ix_(near, near)])
+
+    def cost(quality: Quality) -> float:
+        own = quality.of(near)
+        found = _diagnose(z[near] / own.attenuation, basis.with_quality(own), unsure[near])
+        return found.cost + 2 * np.log(own.attenuation).sum()
+
+    return min(qualities, key=cost)
+
+
+def _worst_panel(strength: float, unseen: float) -> Noise:
+    """The most that any panel errs, beside signals whose joint chi-square is `strength`."""
+    return Noise(1.5 + strength / SMALLEST_PANEL, MOST_RIDGE + 1.5 * unseen, LOOSEST.background)
+
+
+def _likeliest_noise(found: Diagnosis, strength: float, unseen: float, panel_size: int | None) -> Noise:
+    """The first of three accounts of the residual that fits about as well as any.
+
+    In weak LD, inflation looks just like many small effects. It is the safer of the two to believe as far as the panel
+    explains it. Beyond that it would drown real signals, so it is believed only if small effects will not do.
+    """
+    usual = Noise(1 + strength / (panel_size or ASSUMED_PANEL), EASY_RIDGE + 1.5 * unseen, LOOSEST.background)
+    panel = usual._replace(inflation=2 * usual.inflation - 1) if panel_size else _worst_panel(strength, unseen)
+    fits = (found.refit(most) for most in (panel._replace(background=TINY), usual))
+    return next((own for own in fits if own.deviance < found.noise.deviance + CLEAR_DEVIANCE / 2), found.noise)
+
+
+def _is_widespread(found: Diagnosis, strength: float, unseen: float, attenuation: np.ndarray) -> bool:
+    """Whether the conflict is more than a few faults and the error of a panel."""
+    z, kinds = found.search.z * attenuation, [kind for kind, _ in found.terms if kind != SIGNAL]
+    worst = _worst_panel(strength, unseen)
 
     def loss(most: Noise) -> float:
-        return fit_noise(found.search.spectrum, residual, most, noise).deviance - noise.deviance
+        return found.refit(most).deviance - found.noise.deviance
 
-    if len(kinds) > _most_suspects(len(z)) or found.num_faults > _most_faults(len(z)) or loss(worst) > CLEAR_DEVIANCE:
+    if len(kinds) > _most_suspects(len(z)) or found.num_faults > _most_faults(len(z)):
+        return True
+    # A polygenic trait or stratification inflates every z alike. That is no conflict while proxies still agree.
+    if min(loss(worst), loss(LOOSEST._replace(ridge=EASY_RIDGE + 1.5 * unseen))) > CLEAR_DEVIANCE:
         return True
     # A few faults and a ridge can mend any small locus. LD that needs them must tell more of z than no LD would.
-    return found.cost > deviance_without_ld(z) - CLEAR_DEVIANCE / 2 and (
+    return found.cost + 2 * np.log(attenuation).sum() > deviance_without_ld(z) - CLEAR_DEVIANCE / 2 and (
         STRAY in kinds or len(kinds) > 2 or loss(worst._replace(ridge=EASY_RIDGE)) > CLEAR_DEVIANCE / 2
     )
 
@@ -123,20 +191,7 @@ def _most_faults(count: int) -> int:
     return max(5, int(MOST_FAULT_SHARE * count))
 
 
-def _decompose(correlations: np.ndarray, where: str) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
-    """Eigenvalues, with those that rounding made negative at zero; eigenvectors; and the size of that repair."""
-    spectrum, axes = np.linalg.eigh(correlations)
-    negative, lowest = spectrum < 0, float(spectrum[0])
-    repairs = axes[:, negative] ** 2 @ -spectrum[negative]  # to the diagonal, where they are largest
-    if (repair := float(repairs.max())) > MOST_REPAIR or repairs.mean() > MOST_MEAN_REPAIR:
-        raise InputError(
-            f"The LD for {where} is not a correlation matrix: its smallest eigenvalue is {lowest:.3g}, and mending it "
-            f"would change an entry by {repair:.2g}. Compute it on one set of samples, or give the panel's genotypes."
-        )
-    return spectrum.clip(0), axes, {"smallest_eigenvalue": lowest, "largest_repair": repair}
-
-
-def _diagnose(z: np.ndarray, spectrum: np.ndarray, axes: np.ndarray, unsure: np.ndarray) -> Diagnosis:
+def _diagnose(z: np.ndarray, basis: Basis, unsure: np.ndarray) -> Diagnosis:
     """Take turns to find the signals and faults given the noise, and the noise given those.
 
     Enough false signals can absorb the error of a strong one, so the search also starts from a panel's inflation.
@@ -146,12 +201,12 @@ def _diagnose(z: np.ndarray, spectrum: np.ndarray, axes: np.ndarray, unsure: np.
         noise, before = Noise(inflation, LEAST_BORROWED_RIDGE, 0), None
         for _ in range(NUM_ROUNDS):
             floored = noise._replace(ridge=max(noise.ridge, LEAST_BORROWED_RIDGE))
-            search = Search(z, spectrum, axes, floored, unsure, most)
+            search = Search(z, basis, floored, unsure, most)
             every = search.run()
             terms = every - search.harmless(every)
             if terms != before:
-                noise = fit_noise(spectrum, search.residual(terms))
-            cost = search.explain(every).cost + np.log(floored.variances(spectrum)).sum()
+                noise = fit_noise(basis.spectrum, search.residual(terms))
+            cost = search.explain(every).cost + np.log(floored.variances(basis.spectrum)).sum()
             found.append(Diagnosis(cost, search, terms, noise, sum(kind != SIGNAL for kind, _ in every)))
             if terms == before:
                 break

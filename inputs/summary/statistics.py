@@ -9,9 +9,10 @@ from scipy.special import ndtri_exp
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.sources import VARIANT_COLUMNS
-from priorzoo.inputs.files.tables import as_counts, as_numbers, read_columns
+from priorzoo.inputs.files.tables import as_counts, as_numbers, read_columns, respell_numbers
 from priorzoo.inputs.files.text import HeadedText, plain
 from priorzoo.inputs.labels import as_text, examples, origin
+from priorzoo.inputs.summary.cases import LOG_ODDS
 
 # Best first, as `plain` spells them.
 TEXT = {
@@ -35,14 +36,16 @@ NUMBERS = {
     "p": "p pvalue pval",
     "log10p": "log10p neglog10pvalue neglog10p",
     "n": "n obsct nmiss samplesize",
-    "cases": "ncase ncases",
-    "controls": "nctrl ncontrol ncontrols",
-    "frequency": "frequency effectallelefrequency eaf a1freq afallele2 freq1",
+    "cases": "ncase ncases ncas nca numcases casen",
+    "controls": "nctrl ncontrol ncontrols nctrls ncon nco numcontrols controln",
+    "frequency": "frequency effectallelefrequency eaf a1freq afallele2 freq1 af1",
+    "info": "info infoscore imputationinfo impinfo machr2 minimac3r2 rsq r2 dr2",
 }
 ADDITIVE = r"(ADD(-WGR.*|-FIRTH|-SPA)?\.?)?$"
 COUNTS = ("position", "n", "cases", "controls")
 HEADINGS = {meaning: spellings.split() for meaning, spellings in (TEXT | NUMBERS).items()}
-COLUMNS = [*VARIANT_COLUMNS, "rsid", "z", "se", "n", "frequency", "reason"]
+COLUMNS = [*VARIANT_COLUMNS, "rsid", "z", "se", "n", "cases", "controls", "frequency", "info", "reason"]
+EFFECT_SCALES = dict.fromkeys(["oddsratio", "or", "logor", "logorse"], LOG_ODDS) | {"hazardratio": "log hazard ratio"}
 
 
 def read_statistics(path: str | Path, columns: dict[str, str] | None = None) -> pd.DataFrame:
@@ -115,8 +118,9 @@ def _standardise(given: dict[str, pd.Series], where: str) -> pd.DataFrame:
     number = dict.fromkeys(NUMBERS, absent) | {
         name: (as_counts if name in COUNTS else as_numbers)(column, f"Column {column.name!r} of {where}")
         for name, column in given.items()
-        if name in NUMBERS
+        if name in NUMBERS and name != "info"
     }
+    number["info"] = _imputation_quality(given.get("info", absent))
     text = {name: pd.Series(as_text(given.get(name, absent).astype(object).fillna(""))) for name in TEXT}
     for name, low, high in [("se", 0, np.inf), ("odds_ratio", 0, np.inf), ("p", 0, 1), ("frequency", 0, 1)]:
         if (invalid := (number[name] < low) | (number[name] > high)).any():
@@ -143,10 +147,29 @@ def _standardise(given: dict[str, pd.Series], where: str) -> pd.DataFrame:
     se = (beta / z).abs().where(lambda ratio: (ratio > 0) & (ratio < np.inf), number["se"])
     se = se if "chi_square" in given else number["se"].fillna(se)
     n = number["n"].fillna(number["cases"] + number["controls"])
-    values = [variant, chromosome, position, effect, other, text["rsid"], z, se, n, number["frequency"], reason]
+    cases, controls = number["cases"].fillna(n - number["controls"]), number["controls"].fillna(n - number["cases"])
+    values = [variant, chromosome, position, effect, other, text["rsid"], z, se, n, cases, controls]
+    values += [number["frequency"], number["info"], reason]
     table = pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
     table.attrs = {"path": where, "named": bool(given.keys() & {"variant", "chromosome"})}
+    table.attrs["effect_scale"] = _effect_scale(given)
     return table
+
+
+def _imputation_quality(column: pd.Series) -> pd.Series:
+    """From 0 to 1, or NaN. A VCF's INFO holds text, IMPUTE writes -1 for none, and MaCH's estimate can exceed 1."""
+    if column.dtype.kind not in "biuf":
+        codes, words = pd.factorize(column)
+        numbers = respell_numbers(pd.Series(words, dtype=object).astype(str))
+        column = pd.Series(np.append(numbers, np.nan)[codes], column.index)
+    return column.astype(float).where(lambda quality: quality >= 0).clip(upper=1)
+
+
+def _effect_scale(given: dict[str, pd.Series]) -> str:
+    """What the headings say that the effects are the logarithm of, or an empty string."""
+    headings = [plain(str(given[name].name)) for name in ("odds_ratio", "beta", "se") if name in given]
+    unnamed = LOG_ODDS if "odds_ratio" in given else ""
+    return next((EFFECT_SCALES[heading] for heading in headings if heading in EFFECT_SCALES), unnamed)
 
 
 def _z_scores(number: dict[str, pd.Series], given: Any) -> tuple[pd.Series, pd.Series]:

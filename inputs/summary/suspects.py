@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorzoo.inputs.summary.noise import Noise
+from priorzoo.inputs.summary.spectrum import Basis
 
 MOST_SIGNALS = 30
 SIGNAL, FLIP, STRAY = range(3)
@@ -27,16 +28,15 @@ class Explanation(NamedTuple):
 
 
 class Search:
-    """For z (variant,), with LD = axes diag(spectrum) axes'. Only variants that are `unsure` may be flipped."""
+    """For z (variant,). Only variants that are `unsure` may be flipped."""
 
-    def __init__(
-        self, z: np.ndarray, spectrum: np.ndarray, axes: np.ndarray, noise: Noise, unsure: np.ndarray, most: int
-    ) -> None:
-        self.z, self.spectrum, self.axes, self.unsure, self.most = z, spectrum, axes, unsure, most
-        self.weights = np.array([spectrum, np.ones(len(z))]) / noise.variances(spectrum)
-        self.scores = self._products(z @ axes)
-        self.total = np.sum((z @ axes) ** 2 * self.weights[1])
-        self.norms = np.einsum("va,va,ka->kv", axes, axes, self.weights * [spectrum, np.ones(len(z))])
+    def __init__(self, z: np.ndarray, basis: Basis, noise: Noise, unsure: np.ndarray, most: int) -> None:
+        self.z, self.basis, self.unsure, self.most = z, basis, unsure, most
+        self.directions = (basis.loadings, basis.axes)  # of a signal, and of a fault
+        self.weights = 1 / noise.variances(basis.spectrum)
+        self.scores = self._products(z @ basis.axes)
+        self.total = (z @ basis.axes) ** 2 @ self.weights
+        self.norms = np.array([np.einsum("va,va,a->v", own, own, self.weights) for own in self.directions])
         self.precision = 1 / max(25, np.max(z**2))
         self.price = 2 * np.log(max(len(z), 100))
         # A flip has no size to fit, so it wins a tie with a signal. Any other fault must beat two signals.
@@ -45,10 +45,10 @@ class Search:
 
     def _products(self, coordinates: np.ndarray) -> np.ndarray:
         """With the direction of a signal and of a fault at each variant: (2, variant)."""
-        return (self.weights * coordinates) @ self.axes.T
+        return np.array([own @ (self.weights * coordinates) for own in self.directions])
 
     def _find_row(self, is_fault: bool, variant: int) -> np.ndarray:
-        return self._products(self.axes[variant] * (1 if is_fault else self.spectrum))
+        return self._products(self.directions[is_fault][variant])
 
     def _solve(self, terms: Terms) -> tuple:
         """The terms with a size to fit, those sizes, what is left of the scores and norms, the misfit and volume."""
@@ -115,7 +115,7 @@ class Search:
         shifts = np.zeros((2, len(self.z)))
         for (side, variant), size in zip(free, sizes, strict=True):
             shifts[side, variant] = size
-        return (self.z * signs_of(terms, len(self.z)) - shifts[1]) @ self.axes - self.spectrum * (shifts[0] @ self.axes)
+        return (self.z * signs_of(terms, len(self.z)) - shifts[1]) @ self.basis.axes - shifts[0] @ self.basis.loadings
 
     def expected(self, terms: Terms) -> np.ndarray:
         """Each z (variant,) as the signals and all other variants predict it."""
