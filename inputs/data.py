@@ -1,5 +1,6 @@
 """One study, checked and labelled: what every model is fitted to."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from priorzoo.inputs.codata import join_annotations, join_groups
 from priorzoo.inputs.coding import CODINGS
 from priorzoo.inputs.columns import COLLINEAR, encode, find_levels, independent_basis, is_constant, unit_vector
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.kinship import read_kinship
+from priorzoo.inputs.files.offsets import read_offsets
 from priorzoo.inputs.files.sources import Source, from_matrix
 from priorzoo.inputs.labels import as_frame, as_text, examples, locate, require_unique, take, tally
 from priorzoo.inputs.machine.threads import one_thread
 from priorzoo.inputs.screen import screen
 from priorzoo.inputs.selection.components import principal_components
 from priorzoo.inputs.selection.filters import OUTSIDE, Filters
+from priorzoo.inputs.selection.relatives import Markers, read_markers
 from priorzoo.inputs.traits import code_trait
 
 MIN_SAMPLES = 3  # beside one for each covariate: the intercept, an effect and the noise
@@ -38,6 +42,8 @@ class Data:
         trait_name: by default the name of y.
         filters: the settings of `Filters`: region, keep, remove, maf, max_missing, max_sample_missing.
         pcs: how many leading principal components of all the genotypes to add to the covariates.
+        kinship: (sample, sample), or a file of GCTA, PLINK or GEMMA. By default kinship comes from all the genotypes.
+        offset: (sample, chromosome) predictions from the other chromosomes, or REGENIE's file of them.
 
     Attributes:
         genotypes: the kept variants of the kept samples, coded.
@@ -46,6 +52,7 @@ class Data:
         variants: one row for each kept variant.
         groups: None or a Categorical (variant,).
         annotations: None or floats (variant, annotation), as given.
+        kinship, offsets: None, or as given, for the kept samples.
         dropped_variants: `variant reason`.
         record: JSON-ready counts of what was read, kept and dropped.
         layout: JSON-ready; what `align` and `align_covariates` need to treat new samples as these were treated.
@@ -54,6 +61,10 @@ class Data:
     """
 
     known_sigma: float | None = None  # summary statistics with borrowed LD cannot tell it
+    kinship: np.ndarray | None = None
+    offsets: pd.DataFrame | None = None
+    relatedness: Any = None  # what a scan of the genome has found, for one of its loci
+    _inside: np.ndarray | None = None  # which of the source's variants are in the region, if some are not
 
     def __new__(cls, X: Any = None, y: Any = None, *_: Any, **__: Any) -> "Data":
         from priorzoo.inputs.many_traits.data import ManyTraitData, has_many_traits
@@ -74,6 +85,8 @@ class Data:
         samples: Any = None,
         trait_name: str | None = None,
         pcs: int = 0,
+        kinship: Any = None,
+        offset: Any = None,
         **filters: Any,
     ) -> None:
         if coding not in CODINGS:
@@ -92,9 +105,17 @@ class Data:
         if covariates is None:
             covariates = np.empty((len(self.source.samples), 0))
         self.given_covariates = self._join_samples(traits, as_frame(covariates, "covariate"), binary)
+        self._set_relatives(kinship, offset)
         basis = self._set_covariates(self.given_covariates, pcs)
         self._check_trait(basis, traits.attrs["path"])
         self._set_codata(groups, annotations, self._set_variants(basis))
+
+    @cached_property
+    def markers(self) -> Markers | None:
+        """Variants from all over the file, if only a region of it is studied. They are read when first needed."""
+        if self._inside is None or self.kinship is not None or self.offsets is not None:
+            return None
+        return read_markers(self.source, self.rows, self._inside, independent_basis(self.covariates)[0])
 
     @property
     def num_samples(self) -> int:
@@ -149,6 +170,14 @@ class Data:
             )
         return take(covariates, covariate_rows[self.rows]).set_axis(self.samples)
 
+    def _set_relatives(self, kinship: Any, offset: Any) -> None:
+        if kinship is not None and offset is not None:
+            raise InputError("Give a kinship matrix or an offset, not both: each stands for the samples' relatives.")
+        if kinship is not None:
+            self.kinship, self.record["kinship"] = read_kinship(kinship, self.source, self.rows, self.samples), True
+        if offset is not None:
+            self.offsets, self.record["offset"] = read_offsets(offset, self.samples, self.trait_name), True
+
     def _set_covariates(self, given: pd.DataFrame, pcs: int) -> np.ndarray:
         """Keep the covariates that add something, and return an orthonormal basis (sample, covariate) of them."""
         levels = find_levels(given)
@@ -180,6 +209,7 @@ class Data:
     def _set_variants(self, basis: np.ndarray) -> np.ndarray:
         """Read the genotypes, and return which of the source's variants are kept."""
         filters, inside = self._filters, self._filters.in_region(self.source.variants, self.source.name)
+        self._inside = None if inside.all() else inside.copy()
         source = self.source if inside.all() else self.source.restricted(np.flatnonzero(inside))
         screened = screen(source.narrowed(self.rows), self.rows, self.coding, basis, filters.maf, filters.max_missing)
         kept, table = screened.reasons == "", source.variants
