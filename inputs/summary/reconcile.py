@@ -174,11 +174,17 @@ def _is_widespread(found: Diagnosis, strength: float, unseen: float, attenuation
 
     if len(kinds) > _most_suspects(len(z)) or found.num_faults > _most_faults(len(z)):
         return True
-    # A polygenic trait or stratification inflates every z alike. That is no conflict while proxies still agree.
-    if min(loss(worst), loss(LOOSEST._replace(ridge=EASY_RIDGE + 1.5 * unseen))) > CLEAR_DEVIANCE:
+    gain = deviance_without_ld(z) - found.cost - 2 * np.log(attenuation).sum()
+    # A polygenic trait or stratification inflates every z alike. That is no conflict while proxies still agree, and
+    # the LD clearly predicts the z-scores.
+    is_inflated = (
+        gain > CLEAR_DEVIANCE * (1 + found.num_faults)
+        and loss(LOOSEST._replace(ridge=EASY_RIDGE + 1.5 * unseen)) < CLEAR_DEVIANCE
+    )
+    if loss(worst) > CLEAR_DEVIANCE and not is_inflated:
         return True
     # A few faults and a ridge can mend any small locus. LD that needs them must tell more of z than no LD would.
-    return found.cost + 2 * np.log(attenuation).sum() > deviance_without_ld(z) - CLEAR_DEVIANCE / 2 and (
+    return gain < CLEAR_DEVIANCE / 2 and (
         STRAY in kinds or len(kinds) > 2 or loss(worst._replace(ridge=EASY_RIDGE)) > CLEAR_DEVIANCE / 2
     )
 
