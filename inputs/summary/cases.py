@@ -47,8 +47,10 @@ def recalibrated(table: pd.DataFrame) -> pd.DataFrame:
 
 def tail_z(z: np.ndarray, frequencies: np.ndarray, cases: np.ndarray, controls: np.ndarray) -> np.ndarray:
     """Calibrated deviates for t statistics, with genotypes in Hardy-Weinberg proportions. All are (variant,)."""
-    total, minor = cases + controls, np.minimum(frequencies, 1 - frequencies)
-    signs, risks = np.where(frequencies > 0.5, -1, 1), cases / total
+    total = cases + controls
+    risks = cases / total
+    minor = np.minimum(frequencies, 1 - frequencies).clip(0.5 / total)  # a variant that was tested has a carrier
+    signs = np.where(frequencies > 0.5, -1, 1)
     counts = total[:, None] * np.column_stack([(1 - minor) ** 2, 2 * minor * (1 - minor), minor**2])
     spreads = np.sqrt(total * 2 * minor * (1 - minor) * risks * (1 - risks))
     standard = signs * z * np.sqrt(total / (z**2 + total - 2))
@@ -56,5 +58,5 @@ def tail_z(z: np.ndarray, frequencies: np.ndarray, cases: np.ndarray, controls: 
     copies = 2 * total * minor
     scores = np.clip(standard * spreads, -copies * risks, copies * (1 - risks))
     deviates = saddlepoint_z(np.arange(3) - 2 * minor[:, None], risks[:, None], scores, counts)
-    # A correlation is bounded, so where the score is normal the t statistic is the larger, and stays as it is.
-    return signs * deviates * np.abs(z / standard)
+    # This is a t statistic again, so that one whose score is normal stays as it was.
+    return signs * deviates * np.sqrt((total - 2) / (total - np.minimum(deviates**2, standard**2)))

@@ -240,6 +240,43 @@ def test_in_weak_ld_a_panels_error_is_not_taken_for_many_signals():
     assert pz.SummaryData(z, own, 1e6).record["ld"]["behaves_as_own"]
 
 
+def test_a_polygenic_locus_with_inflated_z_scores_is_not_a_contradiction():
+    rng = np.random.default_rng(12)
+    blocks = [population(rng, 100) for _ in range(3)]
+    own, borrowed = (np.corrcoef(np.hstack([sample(size) for sample in blocks]).T) for size in (5000, 400))
+    z = own @ rng.normal(0, 0.2, 300) + rng.multivariate_normal(np.zeros(300), 5 * own, method="eigh")
+    assert 3.5 < pz.SummaryData(z, borrowed, 400_000).record["ld"]["inflation"] < 8
+    with pytest.raises(pz.InputError, match="contradict the LD"):
+        pz.SummaryData(rng.permutation(z), borrowed, 400_000)
+
+
+def test_a_panels_chance_correlations_do_not_hide_an_unlinked_signal():
+    rng = np.random.default_rng(13)
+    z = np.append(9, rng.normal(size=299))
+    data = pz.SummaryData(z, np.corrcoef(rng.binomial(2, 0.3, (300, 200))), 100_000)
+    assert data.suspects.empty
+    assert sets_of(pz.finemap(data)) == [{0}]
+
+
+def test_a_few_strong_z_scores_are_not_taken_for_noise(public_data):
+    folder = public_data / "thinned_chr1"
+    data = pz.SummaryData(folder / "chr1.finemap_sumstats.txt.gz", folder / "chr1.bed", region="1:43758457-44969183")
+    assert data.record["ld"]["inflation"] < 1.3
+    assert sets_of(pz.finemap(data, "spike-slab"))[0] == {0}
+
+
+@pytest.mark.parametrize(
+    "start",
+    [pytest.param(start, marks=[] if start in (20, 32) else pytest.mark.validate) for start in range(17, 51, 3)],
+)
+def test_a_clean_study_of_height_is_accepted_and_keeps_its_strongest_hits(public_data, start):
+    folder, region = public_data / "height_chr22", f"22:{start}000000-{start + 2}000000"
+    data = pz.SummaryData(folder / "ukb_height_chr22.fastGWA.gz", folder / "1000G_eur_chr22.bed", region=region)
+    assert len(data.suspects) < 3
+    if start == 32:
+        assert any(data.marginal["z"].abs().idxmax() in members for members in sets_of(pz.finemap(data)))
+
+
 def test_alleles_strands_and_order_are_aligned(study, tmp_path):
     _, _, statistics, panel = study
     statistics = statistics.assign(effect_allele="A", other_allele="G", frequency=panel.mean(axis=0) / 2)
@@ -278,7 +315,7 @@ def test_every_row_is_kept_or_has_a_reason(study):
     statistics, ld = study[2].copy(), np.corrcoef(study[0].T)
     statistics.loc[3, "beta"], statistics.loc[4, "n"], statistics.loc[5, "se"], ld[6], ld[:, 6] = (
         np.nan,
-        900,
+        2,
         0,
         np.nan,
         np.nan,
