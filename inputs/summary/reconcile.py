@@ -25,7 +25,7 @@ TYPICAL_PANEL = 200
 MOST_SUSPECT_SHARE, MOST_SUSPECTS = 0.05, 60
 MOST_FAULT_SHARE, MOST_FAULTS_SOUGHT = 0.15, 12  # these count the harmless ones too
 NUM_ROUNDS = 4
-MOST_JUDGES = 500  # variants, on which the ways that quality may act are compared
+MOST_JUDGES = 250  # variants, on which the ways that quality may act are compared
 
 
 class Reconciled(NamedTuple):
