@@ -34,7 +34,7 @@ class SummaryData(Data):
     Args:
         statistics: a file, a DataFrame, a Series of z-scores by variant, or an array of them.
         ld: correlations as a file, DataFrame or array, or the genotype file of a reference panel.
-        n: the number of samples, unless the statistics give it.
+        n: the number of samples, unless the statistics give it. If variants differ in it, this is the largest.
         columns: headings that are not recognised, by meaning, such as {"z": "Zscore_EUR"}.
         groups, annotations: as for `load`.
         filters: as for `Data`. Those on samples and calls apply to the panel.

@@ -22,6 +22,7 @@ from priorzoo.inputs.summary.suspects import FLIP, SIGNAL, STRAY, Search, Terms,
 
 ROUNDING_RIDGES = (1e-4, 0.05)
 TYPICAL_PANEL = 200
+FEW_LINKS = 0.1  # as a share of all pairs of variants
 MOST_SUSPECT_SHARE, MOST_SUSPECTS = 0.05, 60
 MOST_FAULT_SHARE, MOST_FAULTS_SOUGHT = 0.15, 12  # these count the harmless ones too
 NUM_ROUNDS = 4
@@ -59,6 +60,18 @@ class Diagnosis(NamedTuple):
     noise: Noise
     num_faults: int
 
+    def variants(self, kind: int) -> list[int]:
+        return sorted(variant for own, variant in self.terms if own == kind)
+
+
+class Assessment(NamedTuple):
+    """`strength` is the signals' joint chi-square, and `is_widespread` whether z contradicts the LD throughout."""
+
+    found: Diagnosis
+    panel: Panel
+    strength: float
+    is_widespread: bool
+
 
 def reconcile(
     z: np.ndarray, linkage: Linkage, qualities: list[Quality], n: float, names: np.ndarray, where: str
@@ -67,17 +80,12 @@ def reconcile(
     basis, record = decompose(linkage.correlations, where)
     rounding = float(np.clip(-2 * record["smallest_eigenvalue"], *ROUNDING_RIDGES))
     quality = _likeliest_quality(z, linkage, qualities)
-    restored = z / quality.attenuation
-    found, ld_spectrum, num_blocks = _diagnose_whole_or_split(restored, linkage, basis, quality)
-    panel = Panel.of(ld_spectrum, linkage.record.get("samples"), rounding)
+    (found, panel, strength, is_widespread), num_blocks = _whole_or_split(z, linkage, basis, quality, rounding)
 
     search, terms, basis = found.search, found.terms, found.search.basis
-    flipped, stray, signals = (sorted(j for own, j in terms if own == kind) for kind in (FLIP, STRAY, SIGNAL))
+    flipped, stray = found.variants(FLIP), found.variants(STRAY)
     signs, expected = signs_of(terms, len(z)), search.expected(terms) * quality.attenuation
-    mended, among = (signs * z)[signals], linkage.correlations[np.ix_(signals, signals)]
-    strength = float(mended @ np.linalg.solve(among + 0.05 * np.eye(len(signals)), mended))
-    strength = max(strength, np.max(np.delete(z, stray) ** 2, initial=0) / 1.05)
-    if _is_widespread(found, panel, strength, quality.attenuation):
+    if is_widespread:
         order = np.argsort(-np.abs(z - expected))
         raise InputError(
             f"The z-scores in {where} contradict the LD throughout, most of all at {examples(names[order])}. Check "
@@ -85,7 +93,7 @@ def reconcile(
             "that it comes from the same population."
         )
 
-    coordinates, residual = (signs * restored) @ basis.axes, search.residual(terms)
+    coordinates, residual = (signs * search.z) @ basis.axes, search.residual(terms)
     may_be_own = not stray and num_blocks == 1
     ridge = own_ridge(basis.spectrum, coordinates, residual, panel, strength, n) if may_be_own else None
     own_ld, inflation = ridge is not None, 1.0
@@ -126,22 +134,35 @@ def _likeliest_quality(z: np.ndarray, linkage: Linkage, qualities: list[Quality]
     return min(qualities, key=cost)
 
 
-def _diagnose_whole_or_split(
-    z: np.ndarray, linkage: Linkage, basis: Basis, quality: Quality
-) -> tuple[Diagnosis, np.ndarray, int]:
-    """With the LD as given, or cut into blocks if that is clearly likelier; its eigenvalues; and the number of blocks.
+def _whole_or_split(
+    z: np.ndarray, linkage: Linkage, basis: Basis, quality: Quality, rounding: float
+) -> tuple[Assessment, int]:
+    """Assess the LD as it was given, or cut into blocks if that is likelier. Returns the number of blocks too.
 
     Between unlinked variants a panel's correlations are all error, which adds up if there are many of them.
     """
-    whole = _diagnose(z, basis.with_quality(quality), ~linkage.confirmed)
-    if whole.noise.ridge > EASY_RIDGE:
-        blocks = linked_blocks(linkage.correlations, linkage.record.get("samples", TYPICAL_PANEL))
-        if blocks.any():
-            apart = eigenbasis(linkage.correlations * (blocks == blocks[:, None]))
-            split = _diagnose(z, apart.with_quality(quality), ~linkage.confirmed)
-            if split.cost < whole.cost - CLEAR_DEVIANCE:
-                return split, apart.spectrum, int(blocks.max()) + 1
-    return whole, basis.spectrum, 1
+    whole = _assess(z, linkage, basis, quality, rounding)
+    is_troubled = whole.is_widespread or bool(whole.found.variants(STRAY))
+    if not is_troubled and whole.found.noise.ridge < EASY_RIDGE:
+        return whole, 1
+    blocks = linked_blocks(linkage.correlations, linkage.record.get("samples", TYPICAL_PANEL))
+    linked = blocks == blocks[:, None]
+    # Only if hardly any pair is linked can those errors pass for a conflict. Otherwise a cut would hide a real one.
+    is_sparse = linked.mean() < FEW_LINKS
+    if linked.all() or (whole.is_widespread and not is_sparse):
+        return whole, 1
+    split = _assess(z, linkage, eigenbasis(linkage.correlations * linked), quality, rounding)
+    margin = -CLEAR_DEVIANCE if is_troubled and is_sparse else CLEAR_DEVIANCE
+    return (split, int(blocks.max()) + 1) if split.found.cost + margin < whole.found.cost else (whole, 1)
+
+
+def _assess(z: np.ndarray, linkage: Linkage, basis: Basis, quality: Quality, rounding: float) -> Assessment:
+    found = _diagnose(z / quality.attenuation, basis.with_quality(quality), ~linkage.confirmed)
+    panel, signals = Panel.of(basis.spectrum, linkage.record.get("samples"), rounding), found.variants(SIGNAL)
+    mended, among = (signs_of(found.terms, len(z)) * z)[signals], linkage.correlations[np.ix_(signals, signals)]
+    joint = float(mended @ np.linalg.solve(among + 0.05 * np.eye(len(signals)), mended))
+    strength = max(joint, np.max(np.delete(z, found.variants(STRAY)) ** 2, initial=0) / 1.05)
+    return Assessment(found, panel, strength, _is_widespread(found, panel, strength, quality.attenuation))
 
 
 def _is_widespread(found: Diagnosis, panel: Panel, strength: float, attenuation: np.ndarray) -> bool:
@@ -158,7 +179,7 @@ def _is_widespread(found: Diagnosis, panel: Panel, strength: float, attenuation:
     # A polygenic trait or stratification inflates every z alike. That is no conflict while proxies still agree, and
     # the LD clearly predicts the z-scores.
     is_inflated = (
-        gain > CLEAR_DEVIANCE * (1 + found.num_faults)
+        gain > CLEAR_DEVIANCE * (2 + found.num_faults)
         and loss(panel.usual(strength)._replace(inflation=LOOSEST.inflation)) < CLEAR_DEVIANCE
     )
     if loss(worst) > CLEAR_DEVIANCE and not is_inflated:

@@ -258,6 +258,12 @@ def test_a_panels_chance_correlations_do_not_hide_an_unlinked_signal():
     assert sets_of(pz.finemap(data)) == [{0}]
 
 
+@pytest.mark.parametrize("region", ["1:1000000-31000000", "1:181000000-211000000"])
+def test_thinned_variants_are_accepted_with_all_their_z_scores(public_data, region):
+    folder = public_data / "thinned_chr1"
+    assert pz.SummaryData(folder / "chr1.finemap_sumstats.txt.gz", folder / "chr1.bed", region=region).suspects.empty
+
+
 def test_a_few_strong_z_scores_are_not_taken_for_noise(public_data):
     folder = public_data / "thinned_chr1"
     data = pz.SummaryData(folder / "chr1.finemap_sumstats.txt.gz", folder / "chr1.bed", region="1:43758457-44969183")
