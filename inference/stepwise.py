@@ -16,19 +16,19 @@ Variants = tuple[int, ...]
 
 
 class Sums(NamedTuple):
-    """X'X, X'y and y'y for a shortlist of a study's `count` variants. Sigma is 1 unless it is learned."""
+    """X'X, X'y and y'y for a shortlist of a study's `num_variants`. Sigma is 1 unless it is learned."""
 
     gram: np.ndarray
     scores: np.ndarray
     total: float
     freedom: float
     learns_sigma: bool
-    count: int
+    num_variants: int
 
     def log_posterior(self, misfit: np.ndarray | float, size: int) -> np.ndarray:
         """Roughly, of a model that leaves this sum of squares, if all sizes are equally likely."""
         misfit = np.maximum(misfit, 1e-14 * self.total)
-        models = gammaln(self.count + 1) - gammaln(size + 1) - gammaln(max(self.count - size, 0) + 1)
+        models = gammaln(self.num_variants + 1) - gammaln(size + 1) - gammaln(max(self.num_variants - size, 0) + 1)
         return -(self.freedom * np.log(misfit) if self.learns_sigma else misfit) / 2 - models - SLAB_PRICE * size
 
 

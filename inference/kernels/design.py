@@ -93,9 +93,13 @@ class Design(NamedTuple):
         return lax.fori_loop(0, len(effects), lambda j, total: self.add(total, j, at(effects, j)), start)
 
     def add(self, vector: Array, variant: Array, amount: Array) -> Array:
-        """vector + amount * column, at no cost if the amount is zero."""
-        # The column is named by the loop's counter, or XLA would work it out before it looks at the amount.
-        return lax.fori_loop(variant, variant + (amount != 0), lambda j, total: total + amount * self.column(j), vector)
+        return add_column(self, vector, variant, amount)
+
+
+def add_column(design: Any, vector: Array, variant: Array, amount: Array) -> Array:
+    """vector + amount * column, at no cost if the amount is zero."""
+    # The column is named by the loop's counter, or XLA would work it out before it looks at the amount.
+    return lax.fori_loop(variant, variant + (amount != 0), lambda j, total: total + amount * design.column(j), vector)
 
 
 def at(array: Array, index: Array) -> Array:

@@ -112,7 +112,7 @@ def kinship_of(design: Design) -> np.ndarray:
 def decompose(kinship: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The spectrum (axis,) and vectors (axis, sample) of a symmetric matrix, with no eigenvalue below zero."""
     spectrum, vectors = eigh(kinship, driver="evd", check_finite=False)
-    rows = allocate(*vectors.shape, vectors.dtype)
+    rows = allocate(len(vectors), len(vectors), vectors.dtype)
     rows[:] = vectors.T
     return spectrum.astype(float).clip(0), rows
 

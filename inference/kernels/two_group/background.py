@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from priorzoo.inference.kernels.design import Design, at
+from priorzoo.inference.kernels.design import Design, add_column, at
 from priorzoo.inference.kernels.problem import Problem
 from priorzoo.inference.kernels.response import normal_log_likelihood, realised_pve, sparse_share
 from priorzoo.inference.polygenic.axes import Axes
@@ -52,7 +52,8 @@ class Whitened(NamedTuple):
         along = jnp.sum(self.weights * at(self.columns, variant).astype(float) ** 2)
         return along + (self.design.norm(variant) if self.design else 0)
 
-    add = Design.add
+    def add(self, vector: Array, variant: Array, amount: Array) -> Array:
+        return add_column(self, vector, variant, amount)
 
 
 class Background(NamedTuple):

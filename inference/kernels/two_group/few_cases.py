@@ -113,7 +113,7 @@ def _move_scales(
     """The slab and the background move with their effects. The offset follows, so that the share of cases stays."""
     signals, variance = state.model.times(problem.design), state.model.variance(problem.predictors)
     (before, spread), (noise_key, key) = reading.scales(state.slab, variance).result, jax.random.split(key)
-    unit = coordinates = 0.0
+    unit = coordinates = jnp.zeros(())
     if state.polygenic:
         # Where there is no background, the values that it would have follow their prior.
         spectrum = problem.extras.spectrum
