@@ -7,10 +7,13 @@ from typing import Any
 from priorzoo.inference.finemap.priors import capped, for_locus
 from priorzoo.inference.finemap.sampler.tabulate import MOST_SIGNALS
 from priorzoo.inference.fitting import default_prior, fit, match_prior
+from priorzoo.inference.polygenic.evidence import shortlist
 from priorzoo.inference.results.fit import Fit
-from priorzoo.inference.setup import describe_variants
+from priorzoo.inference.setup import describe_variants, set_up
+from priorzoo.inference.stepwise import stepwise
 from priorzoo.inputs.data import Data
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.machine.threads import one_thread
 from priorzoo.inputs.many_traits.data import ManyTraitData
 from priorzoo.models.prior import Prior, TwoGroup
 from priorzoo.models.zoo import make_prior
@@ -80,11 +83,16 @@ def _raise_cap(
     data: Data, prior: TwoGroup, result: Fit, cap: int, is_fixed: bool, options: dict[str, Any]
 ) -> tuple[Fit, int, str | None]:
     """Double the cap for as long as that reveals signals. Returns the fit to keep, its cap, and any problem."""
-    while cap < data.num_variants and result.model_size.get(cap, 0) > PRESSING and not was_interrupted(result):
+    clear = _clear_signals(data, result)
+    while cap < data.num_variants and not was_interrupted(result):
+        if result.model_size.get(cap, 0) <= PRESSING and clear <= cap:
+            break
         if cap >= MOST_SIGNALS:
             advice = "Split it, or use fit for a polygenic trait."
             return result, cap, f"The locus seems to hold more than {cap} signals. {advice}"
         higher = max(FIRST_CAP, 2 * cap)
+        while higher < clear:
+            higher *= 2
         wider = fit(data, capped(prior, higher), **options)
         if was_interrupted(wider):
             return result, cap, f"{INTERRUPTED} before it could tell whether the cap of {cap} hides signals."
@@ -98,6 +106,19 @@ def _raise_cap(
             return result, cap, problem
         result, cap = wider, higher
     return result, cap, None
+
+
+def _clear_signals(data: Data, result: Fit) -> int:
+    """How many signals stepwise regression finds, if the fit probably has a background; otherwise zero.
+
+    More signals than the cap allows can pass for a background, and the posterior then does not press on the cap.
+    """
+    if "has_background" not in (posterior := result.draws["posterior"]) or posterior["has_background"].mean() < 0.5:
+        return 0
+    sigma = result.summary["known_sigma"]
+    with one_thread():
+        problem = set_up(data, True, result.summary["intercept"], sigma).problem
+        return len(stepwise(shortlist(problem, learns_sigma=sigma is None).plain)[0])
 
 
 def was_interrupted(result: Fit) -> bool:

@@ -182,11 +182,11 @@ def test_many_traits_are_predicted_with_a_weight_each(files, tmp_path, capsys):
 
 
 def test_summary_statistics_predict_as_the_genotypes_do(files):
-    folder, _, y = files
+    folder, X, y = files
     fit = pz.finemap(pz.SummaryData(folder / "gwas.tsv", folder / "x.bed", region="1"))
-    assert_allclose(
-        fit.predict(folder / "x.bed") + y.mean(), pz.open_fit(folder / "fit").predict(folder / "x.bed"), atol=0.05
-    )
+    # Under a region the genotypes would also bring kinship, of which summary statistics know nothing.
+    same = pz.finemap(pz.Data(X[:, :60], y, variants=VARIANTS[:60]))
+    assert_allclose(fit.predict(folder / "x.bed") + y.mean(), same.predict(folder / "x.bed"), atol=0.05)
 
 
 @pytest.mark.parametrize(

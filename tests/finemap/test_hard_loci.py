@@ -18,8 +18,13 @@ def study(num_samples=80, num_variants=9):
 
 
 def exact_fit(X, y, widest=3):
-    """A default fit, checked against a list of all models under a slab that reaches to `widest`."""
-    fit, slabs = pz.finemap(pz.Data(X, y)), quantiles(stats.loguniform(3 / len(X) ** 0.5, widest), 60) ** 2
+    """A fit with no background, checked against a list of all models under a slab that reaches to `widest`.
+
+    The default, which has a background, must find the same sets.
+    """
+    fit, default = pz.finemap(pz.Data(X, y), "spike-slab"), pz.finemap(pz.Data(X, y))
+    slabs = quantiles(stats.loguniform(3 / len(X) ** 0.5, widest), 60) ** 2
+    assert (default.converged, sets_of(default)) == (True, sets_of(fit))
     ppi, effects = enumerate_posterior(X, y, uniform_size(X.shape[1], 10), lambda _: slabs)
     assert fit.converged, fit.summary["problems"]
     assert np.all(np.abs(fit.variants["ppi"] - ppi) <= 5 * fit.variants["ppi_mcse"] + 0.002)

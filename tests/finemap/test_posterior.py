@@ -33,10 +33,10 @@ def small():
 
 
 @pytest.mark.parametrize("most", [1, 3, 9])
-def test_the_default_prior_matches_enumeration(small, most):
+def test_the_prior_with_no_background_matches_enumeration(small, most):
     X, y, covariate = small
     slabs = quantiles(stats.loguniform(3 / 80**0.5, 3)) ** 2
-    fit = pz.finemap(pz.Data(X, y, covariate), max_signals=most, tolerance=0.002)
+    fit = pz.finemap(pz.Data(X, y, covariate), "spike-slab", max_signals=most, tolerance=0.002)
     assert_exact(fit, *enumerate_posterior(X, y, uniform_size(9, most), lambda _: slabs, covariate))
 
 
@@ -53,7 +53,9 @@ def test_the_pair_move_is_exact_without_the_moves_that_would_hide_its_faults(sma
 @pytest.mark.validate
 def test_a_known_sigma_matches_the_exact_method(small):
     data = pz.Data(*small)
-    assert_agree(pz.finemap(data, sigma=1.3, tolerance=0.002), pz.finemap(data, sigma=1.3, method="exact"))
+    assert_agree(
+        pz.finemap(data, "spike-slab", sigma=1.3, tolerance=0.002), pz.finemap(data, sigma=1.3, method="exact")
+    )
 
 
 def test_a_prior_by_variant_matches_enumeration(small):
@@ -71,7 +73,7 @@ def test_a_prior_by_variant_matches_enumeration(small):
 def test_draws_match_the_exact_method_among_many_covariates(small):
     X, y, covariate = small
     data = pz.Data(X, y, np.column_stack([covariate, np.random.default_rng(1).normal(size=(80, 30))]))
-    fit, exact = pz.finemap(data, tolerance=0.002), pz.finemap(data, method="exact")
+    fit, exact = pz.finemap(data, "spike-slab", tolerance=0.002), pz.finemap(data, method="exact")
     assert_agree(fit, exact)
     assert {name: set(group) for name, group in fit.draws.items()} == {
         name: set(group) for name, group in exact.draws.items()
