@@ -1,5 +1,6 @@
 """The two families of priors. Each prior is a NumPyro model of the effects, in residual standard deviations."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
@@ -112,6 +113,10 @@ class TwoGroup(Indicators, Prior):
 
     def with_defaults(self, predictors: Predictors) -> Self:
         return self.with_inclusion(predictors)
+
+    def completed(self, predictors: Predictors) -> Self:
+        prior = super().completed(predictors)
+        return replace(prior, background=prior.polygenic.with_defaults(predictors)) if prior.polygenic else prior
 
     def effects(self, predictors: Predictors) -> Array:
         included = self.indicators(predictors)

@@ -9,14 +9,13 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 
 from priorzoo.inputs.errors import InputError
-from priorzoo.models.background import Background
+from priorzoo.models.background import VISIBLE_Z, Background
 from priorzoo.models.inclusion import CoData, LogUniform
 from priorzoo.models.predictors import Array, Predictors
 from priorzoo.models.prior import TwoGroup
 from priorzoo.models.settings import Hyper, hyper, setting
 
 DEFAULT_PVE = 0.25
-WEAKEST_Z = 3.0
 MIXED_SIGNALS = 5
 WIDEST_SLAB = 30.0  # in residual standard deviations, so that even a Mendelian effect is one signal
 SLAB_SETTINGS = frozenset({"slab_scale", "slab_variance", "slab_grid", "expected_pve"})
@@ -38,7 +37,7 @@ def visible_slab(predictors: Predictors, information: float, widest: float) -> d
     A slab that could shrink to nothing would make any number of invisible signals as likely as none.
     """
     unit = round(float(predictors.mean_variance), 12) ** -0.5
-    narrowest = WEAKEST_Z / math.sqrt(information * predictors.num_samples)
+    narrowest = VISIBLE_Z / math.sqrt(information * predictors.num_samples)
     return dist.LogUniform(unit * narrowest, unit * max(widest, 2 * narrowest))
 
 
@@ -95,7 +94,7 @@ class Mixed(SpikeSlab):
         effect_j = included_j * signal_j + background_j
         included_j ~ Bernoulli(inclusion),  inclusion ~ Beta(1, p / 5 - 1)
         signal_j ~ Normal(0, sd=slab_scale),  slab_scale ~ LogUniform(3 / sqrt(n), 30)
-        background_j ~ Normal(0, var=h / (1 - h) / p),  h = 0 with probability 1/2, and otherwise Beta(1/2, 1)
+        background_j ~ Normal(0, var=h / (1 - h) / p),  h = 0 with probability 1/2, and otherwise as in `Background`
 
     The floor on the slab leaves faint effects to the background, which is integrated out, so that the model stays small
     and an included variant is a finding. For cases and controls, n is the effective size on the liability scale.

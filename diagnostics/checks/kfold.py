@@ -69,7 +69,7 @@ def _same_prior(fit: Fit, data: Data, prior: Prior | str | None) -> Prior:
     """With the defaults that the whole study gave it, so that no fold has a prior of its own."""
     summary, fitted = fit.summary, fit.summary["prior"]
     if prior is not None or fitted["name"] in PRIORS:
-        settings = {"background": True} if "background=True" in fitted["definition"] else {}
+        settings = {"background": True} if "background=Background" in fitted["definition"] else {}
         prior = fitting.match_prior(prior or make_prior(fitted["name"], **settings), data)
         predictors = describe_variants(data, summary["standardize"], summary["intercept"])
         if "finemap" in summary and isinstance(prior, TwoGroup):

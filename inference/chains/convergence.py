@@ -12,7 +12,7 @@ MOST_EFFECT_ERROR = 0.1  # in posterior standard deviations
 # These say nothing of convergence that the others do not, or have a value for each sample or variant.
 UNWATCHED = {"linear_predictor", "effect", "model_variants", "model_effects", "log_prior", "diverging", "energy"}
 UNWATCHED |= {"all_effects", "annotation_slab", "annotation_included", "locus_size"}
-UNWATCHED |= {"background_scale", "has_background", "heritability_if_any"}
+UNWATCHED |= {"background_scale", "has_background", "heritability_if_any", "root_heritability_if_any"}
 
 
 @dataclass(frozen=True)

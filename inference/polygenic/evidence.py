@@ -89,7 +89,7 @@ def along_own_axes(short: Shortlist, problem: Problem, axes: Axes) -> Shortlist:
 
 
 def weigh_background(short: Shortlist, signals: bool = True) -> Evidence:
-    """Under the default prior of `Background`. Each side of the Bayes factor has the `signals` that suit it best."""
+    """With sqrt(h) uniform, as in `Background`. Each side of the Bayes factor has the `signals` that suit it best."""
     odds = np.geomspace(0.1 / short.plain.freedom, LARGEST_ODDS, NUM_NODES)
     log_prior = np.log(np.diff(np.sqrt(odds / (1 + odds)), prepend=0))
     banned = np.full(len(short.variants), not signals)

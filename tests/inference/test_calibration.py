@@ -16,6 +16,7 @@ MIXED = {
     "learned spike": pz.SSVS(spike_scale=dist.HalfNormal(0.1), inclusion=np.linspace(0.1, 0.6, 6)),
     "annotated lasso": pz.SpikeSlabLasso(inclusion=pz.CoData()),
     "limited t": pz.SpikeSlabT(inclusion=pz.UniformSize(max_signals=2), degrees_of_freedom=1),
+    "wide background": pz.Mixed(background=pz.Background(largest=0.9)),
     "annotated groups": pz.GroupSpikeSlab(inclusion=pz.CoData()),
 }
 
@@ -31,7 +32,7 @@ def smallest_p_value(ranks):
 def test_ranks_are_uniform(name, binary):
     ranks = pz.simulation_ranks(MIXED.get(name, name), tiny(binary), replicates=300, steps=320)
     assert {"pve", "log_likelihood", "effect 5"} <= set(ranks)
-    assert smallest_p_value(ranks) > 0.0002  # so that a right table of 56 fails once in 100 seeds
+    assert smallest_p_value(ranks) > 0.0002  # so that a right table of 60 fails once in 100 seeds
 
 
 @pytest.mark.validate
@@ -44,4 +45,4 @@ def test_calibration_notices_a_broken_kernel(monkeypatch):
 
 
 def test_a_short_calibration_of_the_default_prior():
-    assert smallest_p_value(pz.simulation_ranks("pve", tiny(), replicates=50, steps=160)) > 0.001
+    assert smallest_p_value(pz.simulation_ranks("mixed", tiny(), replicates=50, steps=160)) > 0.001

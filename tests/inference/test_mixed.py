@@ -15,6 +15,8 @@ from priorzoo.inference.setup import set_up
 NUM_SAMPLES, COUNT = 60, 6
 SHARES = oracles.quantiles(stats.beta(0.5, 1), 150)
 ODDS = np.append(0 * SHARES, SHARES / (1 - SHARES))
+# The default background among six variants is so slight that a fault in it would not show.
+WIDE = pz.Mixed(background=pz.Background(largest=1 - 1e-9))
 SIZES = oracles.beta_binomial(1, 1, COUNT)  # of fit and of finemap alike, among so few variants
 
 
@@ -44,17 +46,17 @@ def assert_matches(fit, ppi, mean, spread, heritability):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-def test_the_default_fit_agrees_with_enumeration(seed):
+def test_a_fit_agrees_with_enumeration(seed):
     X, y, covariate = study(seed)
-    fit = pz.fit(pz.Data(X, y, covariate), tolerance=0.003)
+    fit = pz.fit(pz.Data(X, y, covariate), WIDE, tolerance=0.003)
     assert (fit.summary["prior"]["name"], fit.summary["method"]) == ("mixed", "gibbs")
     assert_matches(fit, *oracles.enumerate_mixed(X, y, SIZES, slab_variances(30), ODDS, covariate))
 
 
 @pytest.mark.parametrize("seed", [0, 1])
-def test_the_default_fine_mapping_agrees_with_enumeration(seed):
+def test_fine_mapping_agrees_with_enumeration(seed):
     X, y, covariate = study(seed)
-    fit = pz.finemap(pz.Data(X, y, covariate), tolerance=0.003)
+    fit = pz.finemap(pz.Data(X, y, covariate), WIDE, tolerance=0.003)
     assert (fit.summary["prior"]["name"], fit.summary["method"]) == ("mixed", "locus")
     assert_matches(fit, *oracles.enumerate_mixed(X, y, SIZES, slab_variances(3), ODDS, covariate))
 
@@ -65,7 +67,7 @@ def test_effects_are_those_of_least_squares_where_the_samples_are_many(analysis)
     rng = np.random.default_rng(0)
     X = rng.binomial(2, 0.3, (20_000, 30))
     y = X @ rng.normal(0, 0.2, 30) + rng.normal(size=20_000)
-    fit, (centred, _) = analysis(pz.Data(X, y)), oracles.project_out(X)
+    fit, (centred, _) = analysis(pz.Data(X, y), WIDE), oracles.project_out(X)
     estimates, errors = np.linalg.lstsq(centred, y)[0], np.sqrt(np.linalg.inv(centred.T @ centred).diagonal())
     assert np.all(abs(fit.variants["effect"] - estimates) < 0.3 * errors)
     np.testing.assert_allclose(fit.variants["effect_sd"], errors, rtol=0.05)
@@ -80,7 +82,7 @@ def test_a_background_of_leading_axes_agrees_with_enumeration(monkeypatch):
     monkeypatch.setattr(
         axes, "leading_axes", lambda *given, real=axes.leading_axes: found.append(real(*given)) or found[0]
     )
-    fit = pz.fit(pz.Data(X, y, covariate), tolerance=0.003)
+    fit = pz.fit(pz.Data(X, y, covariate), WIDE, tolerance=0.003)
     standard, projection = oracles.project_out(X / X.std(axis=0), covariate)[0], found[0].vectors.T @ found[0].vectors
     kinship = projection @ standard @ standard.T @ projection / COUNT
     assert np.trace(kinship) > 0.95 * np.sum(np.linalg.svd(standard)[1][:2] ** 2) / COUNT
@@ -95,7 +97,7 @@ def test_a_given_kinship_agrees_with_enumeration(analysis):
     X, y, covariate = study(0)
     family = np.arange(NUM_SAMPLES) % 12
     kinship, y = np.equal.outer(family, family).astype(float), y + np.random.default_rng(0).normal(0, 1.5, 12)[family]
-    fit = analysis(pz.Data(X, y, covariate, kinship=3 * kinship), tolerance=0.003)
+    fit = analysis(pz.Data(X, y, covariate, kinship=3 * kinship), WIDE, tolerance=0.003)
     share = fit.summary["structure"]["kinship"]["heritability"]
     assert 0.3 < share < 0.9
     projected = oracles.project_out(oracles.project_out(kinship, covariate)[0].T, covariate)[0]
@@ -108,9 +110,9 @@ def test_a_given_kinship_agrees_with_enumeration(analysis):
 @pytest.mark.parametrize(
     ("prior", "binary"),
     [
-        pytest.param(pz.Mixed(), True, marks=pytest.mark.validate),
-        pytest.param(pz.PVE(background=True), False, marks=pytest.mark.validate),
-        pytest.param(pz.CoDataSpikeSlab(background=True), False, marks=pytest.mark.validate),
+        pytest.param(WIDE, True, marks=pytest.mark.validate),
+        pytest.param(pz.PVE(background=WIDE.background), False, marks=pytest.mark.validate),
+        pytest.param(pz.CoDataSpikeSlab(background=WIDE.background), False, marks=pytest.mark.validate),
         pytest.param(
             pz.Mixed(slab_grid=[0.2, 0.8], background=pz.Background(heritability=0.2)),
             False,
@@ -123,6 +125,13 @@ def test_a_background_agrees_with_the_stock_sampler(prior, binary):
     tuned = pz.fit(tiny(binary), prior, method="gibbs", tolerance=0.005)
     assert tuned.converged
     assert_agree(tuned, pz.fit(tiny(binary), prior, method="nuts", chains=2, tolerance=0.01, max_steps=3000))
+
+
+def test_the_default_background_ends_where_its_effects_would_be_visible():
+    X, y, covariate = study(0)
+    shares = SHARES / 17  # odds of 9 * (6 / 60) * (6 / 100), rounded up to 1 / 16
+    odds, fit = np.append(0 * shares, shares / (1 - shares)), pz.finemap(pz.Data(X, y, covariate), tolerance=0.003)
+    assert_matches(fit, *oracles.enumerate_mixed(X, y, SIZES, slab_variances(3), odds, covariate))
 
 
 def test_a_given_slab_overrides_the_floor():
@@ -155,7 +164,7 @@ def test_cases_with_a_given_kinship_agree_with_a_plain_gibbs_sampler():
 @pytest.mark.parametrize(
     "prior",
     [
-        pz.Mixed(),
+        WIDE,
         pytest.param(pz.PVE(), marks=pytest.mark.validate),
         pytest.param(
             pz.SpikeSlab(slab_grid=[0.3, 1.5], inclusion=pz.UniformSize(max_signals=2)), marks=pytest.mark.validate

@@ -72,8 +72,9 @@ def sample_locus(
 
 def _background_sites(drawn: np.ndarray, prior: Nodes, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """The model's own sites. Where there is no background, the heritability that it would have follows its prior."""
-    unused = rng.choice(prior.results, drawn.shape, p=softmax(prior.log_weights))
-    return {"has_background": (drawn > 0).astype(int)} | dict.fromkeys(prior.values, np.where(drawn > 0, drawn, unused))
+    shares = np.where(drawn > 0, drawn, rng.choice(prior.results, drawn.shape, p=softmax(prior.log_weights)))
+    sites = {name: np.interp(shares, prior.results, values) for name, values in prior.values.items()}
+    return {"has_background": (drawn > 0).astype(int)} | sites
 
 
 def _draw_inclusion(draws: dict[str, np.ndarray], tables: PriorTables, rng: np.random.Generator) -> dict:
