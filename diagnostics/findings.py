@@ -142,6 +142,10 @@ def _ld_notes(fit: Fit) -> list[str]:
         notes.append(
             f"The LD is taken as borrowed: noise inflated {ld['inflation']:.2f} times, ridge {ld['ridge']:.2g}"
         )
+    if ld.get("weighted_by"):
+        notes.append(f"Each variant is weighed by its own {' and '.join(ld['weighted_by'])}")
+    if data.get("saddlepoint"):
+        notes.append("The z-scores were recalibrated for few cases, by the saddlepoint approximation")
     if ld["source"] == "panel":
         panel = "Panel of {samples:,}: {alleles_swapped:,} alleles swapped, {strands_flipped:,} strands flipped"
         notes.append(panel.format(**ld))
