@@ -60,6 +60,8 @@ ROWS = [
     Row("few_cases_from_genotypes", "finemap", None, {"with_a_set": 0.05}, {}),
     Row("few_cases_from_genotypes_with_signal", "finemap", None, {}, {"set_power": 0.8}),
 ]
+# The exact posterior gives all three a set no more often than this. Their long test knows in which data sets it does.
+TAGGED = Row("tagged_three", "finemap", None, {}, {"all_found": 0.9})
 
 # The small version, on simulated genotypes. Most shapes repeat, so that few kernels are compiled.
 LOCUS = {"p": 100, "replicates": 4}
@@ -136,7 +138,7 @@ def test_a_world_meets_its_target(row, request, show):
 @pytest.mark.parametrize("name", SMALL)
 def test_a_small_world_is_not_clearly_short_of_its_target(name):
     """So few data sets cannot show that a target is met. They fail it if chance would do as badly once in 500 times."""
-    (row,) = (row for row in ROWS if str(row) == name)
+    (row,) = (row for row in [*ROWS, TAGGED] if str(row) == name)
     values = run(row, **SMALL[name])
     assert_all_analysed(values)
     measured = figures(values)
@@ -167,7 +169,7 @@ def log_odds_of_the_three(seed):
 @pytest.mark.parametrize("method", ["finemap", "fit"])
 def test_the_tagged_three_are_found_where_the_data_show_them(method, show):
     """Only some 20 samples tell the three from their tag. In a tenth of the data sets, no 95% set can be right."""
-    values = run(Row("tagged_three", method, None, {}, {}))
+    values = run(TAGGED._replace(method=method))
     log_odds = values["seed"].map(log_odds_of_the_three)
     shown, hidden = values["all_found"][log_odds > np.log(99)], values["all_found"][log_odds < 0]
     show(f"{described(figures(values))}; found in {shown.sum():.0f} of the {len(shown)} with exact odds over 99")
