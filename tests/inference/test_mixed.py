@@ -45,7 +45,7 @@ def assert_matches(fit, ppi, mean, spread, heritability):
         assert np.all(abs(draws.mean(("chain", "draw")).values - mean) < 5 * spread / 500**0.5)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.validate)])
 def test_a_fit_agrees_with_enumeration(seed):
     X, y, covariate = study(seed)
     fit = pz.fit(pz.Data(X, y, covariate), WIDE, tolerance=0.003)
@@ -53,7 +53,7 @@ def test_a_fit_agrees_with_enumeration(seed):
     assert_matches(fit, *oracles.enumerate_mixed(X, y, SIZES, slab_variances(30), ODDS, covariate))
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.validate)])
 def test_fine_mapping_agrees_with_enumeration(seed):
     X, y, covariate = study(seed)
     fit = pz.finemap(pz.Data(X, y, covariate), WIDE, tolerance=0.003)
@@ -61,7 +61,7 @@ def test_fine_mapping_agrees_with_enumeration(seed):
     assert_matches(fit, *oracles.enumerate_mixed(X, y, SIZES, slab_variances(3), ODDS, covariate))
 
 
-@pytest.mark.parametrize("analysis", [pz.fit, pz.finemap])
+@pytest.mark.parametrize("analysis", [pytest.param(pz.fit, marks=pytest.mark.validate), pz.finemap])
 def test_effects_are_those_of_least_squares_where_the_samples_are_many(analysis):
     """Each effect is then well known, and how it splits into signal and background is not."""
     rng = np.random.default_rng(0)
@@ -92,7 +92,7 @@ def test_a_background_of_leading_axes_agrees_with_enumeration(monkeypatch):
     assert (check.status, "2 leading axes" in check.finding) == ("note", True)
 
 
-@pytest.mark.parametrize("analysis", [pz.fit, pz.finemap])
+@pytest.mark.parametrize("analysis", [pytest.param(pz.fit, marks=pytest.mark.validate), pz.finemap])
 def test_a_given_kinship_agrees_with_enumeration(analysis):
     X, y, covariate = study(0)
     family = np.arange(NUM_SAMPLES) % 12
