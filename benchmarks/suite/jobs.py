@@ -248,6 +248,7 @@ def whole_studies(workloads: list[Path], mice: Path | None, gemma: bool, manual:
 
     for folder in map(Path.resolve, workloads):
         add(f"{folder.name} fit", folder, "priorzoo fit genotypes.bed phenotypes.tsv --out $out")
+        add(f"{folder.name} pve", folder, "priorzoo fit genotypes.bed phenotypes.tsv --prior pve --out $out")
         add(f"{folder.name} report", folder, "priorzoo report ${out%-report}-fit", "warm")
     if mice:
         command = "priorzoo fit mouse_hs1940.bed phenotypes.tsv --out $out --trait"

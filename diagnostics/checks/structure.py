@@ -28,7 +28,8 @@ def check_structure(fit: Fit) -> Check:
     findings = []
     if heritability := fit.summary.get("background_heritability"):
         ends = "{mean:.2g} ({lower:.2g} to {upper:.2g})".format(**heritability)
-        findings.append(f"The fit has a polygenic background, whose heritability is {ends}.")
+        chance = float(fit.draws_of("posterior")["has_background"].mean())
+        findings.append(f"A polygenic background has a probability of {chance:.2f}, and a heritability of {ends}.")
     else:
         findings.append("The prior is polygenic." if own["modelled"] else "The data show no polygenic background.")
     if kinship.get("variance"):

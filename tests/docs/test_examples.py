@@ -58,7 +58,7 @@ def set_scene(page, namespace):
         run_block(own_prior, examples(own_prior)[0], namespace)
     if page.name == "report.md":
         run_command("priorzoo fit study.bed phenotypes.tsv --trait CD8 --out out")
-        namespace |= {"fit": pz.open_fit("out"), "prior": pz.PVE()}
+        namespace |= {"fit": pz.open_fit("out"), "prior": pz.Mixed()}
 
 
 @pytest.mark.parametrize(
