@@ -67,3 +67,12 @@ def test_bslmm_on_the_mice(study, public_data):
     assert float(whole.draws["posterior"]["heritability"].mean()) == pytest.approx(0.61, abs=0.05)
     assert whole.pve["mean"] == pytest.approx(realised, abs=0.05)
     assert correlation >= 0.54  # GBLUP's
+
+
+def test_the_default_finds_chromosome_17_in_the_mice_and_predicts_other_families(study):
+    whole, trained, tested = pz.fit(study("mice", "CD8")), pz.fit(study("mice", "CD8_train")), study("mice", "CD8_test")
+    assert (whole.converged, trained.converged) == (True, True)
+    assert whole.signals["chromosome"].astype(str)[0] == "17"
+    correlation = np.corrcoef(trained.predict(tested)["prediction"], tested.trait)[0, 1]
+    print(f"The test half is predicted with a correlation of {correlation:.3f}")
+    assert correlation >= 0.6
