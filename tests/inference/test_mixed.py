@@ -74,6 +74,7 @@ def test_effects_are_those_of_least_squares_where_the_samples_are_many(analysis)
     np.testing.assert_allclose(fit.draws["posterior"]["effect"].std(("chain", "draw")), errors, rtol=0.12)
 
 
+@pytest.mark.validate
 def test_a_background_of_leading_axes_agrees_with_enumeration(monkeypatch):
     X, y, covariate = study(0)
     monkeypatch.setattr(axes, "MOST_AXES", COUNT - 1)
@@ -164,7 +165,7 @@ def test_cases_with_a_given_kinship_agree_with_a_plain_gibbs_sampler():
 @pytest.mark.parametrize(
     "prior",
     [
-        WIDE,
+        pytest.param(WIDE, marks=pytest.mark.validate),
         pytest.param(pz.PVE(), marks=pytest.mark.validate),
         pytest.param(
             pz.SpikeSlab(slab_grid=[0.3, 1.5], inclusion=pz.UniformSize(max_signals=2)), marks=pytest.mark.validate

@@ -18,6 +18,7 @@ def compare(prior, binary=False):
 # These differ from a quick one in their densities alone, and wait for `make validate`. A new prior runs at once.
 LATER = {"spike-slab", "ssvs", "spike-slab-t", "ridge", "lasso", "student-t", "strawderman-berger", "normal-beta-prime"}
 LATER |= {"horseshoe-plus", "regularised-horseshoe", "group-lasso", "grouped-horseshoe", "r2d2", "pve", "horseshoe"}
+LATER |= {"bslmm"}  # whose kernel is that of mixed
 
 
 @pytest.mark.parametrize(
