@@ -28,7 +28,7 @@ def needs_normal_scores(problem: Problem) -> bool:
     """Judged by the noise that the clear signals leave, since a large effect also makes a trait skewed or bimodal."""
     if not _excess(problem.trait).any():
         return False
-    noise = _excess(_residual(problem, problem.trait))
+    noise = _excess(_residual(problem))
     if not noise.any():
         return False
     shapes = [_shape(problem.design.dense(block)) for block in block_slices(*problem.design.codes.shape[::-1])]
@@ -80,10 +80,10 @@ def _scores(values: np.ndarray) -> np.ndarray:
     return values.mean() + values.std() * scores / scores.std()
 
 
-def _residual(problem: Problem, trait: np.ndarray) -> np.ndarray:
+def _residual(problem: Problem) -> np.ndarray:
     short = shortlist(problem, learns_sigma=True)
     columns = problem.design.dense(short.variants[list(stepwise(short.plain)[0])]).T
-    return trait - columns @ np.linalg.lstsq(columns, trait)[0]
+    return problem.trait - columns @ np.linalg.lstsq(columns, problem.trait)[0]
 
 
 def _shape(values: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ import pandas as pd
 
 from priorzoo.inputs.errors import InputError
 from priorzoo.inputs.files.by_sample import parse_numbers, places, require_every_sample
+from priorzoo.inputs.files.npy import read_npy
 from priorzoo.inputs.files.sources import Source
 from priorzoo.inputs.files.text import (
     KEYS,
@@ -259,10 +260,7 @@ def _as_square(given: Any, where: str) -> tuple[np.ndarray, pd.Index | None, np.
 def _read_table(path: Path) -> pd.DataFrame | np.ndarray:
     """A .npy file, or a square of text with IDs above it, beside it, both or neither, as GEMMA's has."""
     if path.suffix.lower() == ".npy":
-        try:
-            return np.load(path, mmap_mode="r", allow_pickle=False)
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+        return read_npy(path)
     header, rows = _split_header(path)
     first_column, others = _read_body(rows, path)
     height, width = others.shape

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from priorzoo.inputs.errors import InputError
+from priorzoo.inputs.files.npy import read_npy
 from priorzoo.inputs.files.text import KEYS, MISSING_WORDS, NUMBER, REMARKS, plain, read_rows
 from priorzoo.inputs.labels import as_text, examples, origin
 
@@ -94,10 +95,7 @@ def _is_squared(values: np.ndarray) -> bool:
 
 def _read(path: Path) -> pd.DataFrame | np.ndarray:
     if path.suffix.lower() == ".npy":
-        try:
-            return np.load(path, mmap_mode="r", allow_pickle=False)
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+        return read_npy(path)
     header, rows, remarks = _split_header(path)
     labels, values = _read_body(rows, path)
     matrix = pd.DataFrame(values, copy=False)
